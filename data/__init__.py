@@ -1,0 +1,6 @@
+"""Files and benchmarks in, records out, and back; the runner and its journal."""
+
+import lazy_loader
+
+# The public names stand in __init__.pyi and load on first use, which keeps `--help` quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .errors import RunStopped as RunStopped
+from .errors import UsageError as UsageError
+from .models.factory import make_lm as make_lm
+from .records import Case as Case
+from .records import Verdict as Verdict
+from .screen.screen import Screen as Screen
+from .taxonomy import Category as Category
+from .taxonomy import RiskLevel as RiskLevel
+from .taxonomy import Task as Task
+from .validation.validator import Validator as Validator

@@ -1,0 +1,21 @@
+"""The ways in which work can fail. No message here ever holds patient text."""
+
+
+class UsageError(ValueError):
+    """A bad option or an unreadable input. The message names the cause and the way out."""
+
+
+class RunStopped(Exception):
+    """The run cannot go on, for a cause that is not one case's: a wrong key, a dead server, a spent budget."""
+
+
+class Waiting(RunStopped):
+    """A call waits for its answer in a batch file. It is neither a result nor a failure."""
+
+
+class Unchecked(Exception):
+    """One case cannot be checked. A program turns this into an `unchecked` record."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code, self.message = code, message

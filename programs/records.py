@@ -1,0 +1,162 @@
+"""What every program reads and writes, and the records of validation."""
+
+import hashlib
+import json
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from programs.errors import Unchecked
+from programs.taxonomy import Category, RiskLevel, Task
+
+Span = tuple[int, int]
+"""`[start, end)` in characters of the text as given."""
+
+MAX_CHARACTERS = 2_000_000
+
+PASSING_CAUSES = frozenset(
+    {"timeout", "rate_limited", "server_error", "connection_lost", "empty_reply", "unreadable_reply", "cut_off"}
+)
+"""The reason codes that a second try may cure, and that a resumed run therefore asks again."""
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable hash of JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def require_text(name: str, text: str) -> None:
+    """Raises `Unchecked` unless there is something to read, and no more than the limit."""
+    if len(text) > MAX_CHARACTERS:
+        raise Unchecked("too_long", f"The {name} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+    if not any(map(str.isalnum, text)):
+        raise Unchecked("empty_text", f"The {name} is empty.")
+
+
+class Record(BaseModel):
+    """A record whose validation errors never quote its contents."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+
+class Reason(Record):
+    """Why something is unchecked."""
+
+    code: str
+    """Stable; docs/results.md lists the codes."""
+    message: str
+
+    @classmethod
+    def of(cls, failure: Unchecked) -> Self:
+        return cls(code=failure.code, message=failure.message)
+
+
+class Item(Record):
+    """One row of an input file."""
+
+    row: int = 1
+    """Its place among the input's rows, from 1."""
+    id: str | None = None
+    kept: dict[str, str] = Field(default={}, repr=False)
+    """Columns to carry through to the result."""
+    problem: Reason | None = None
+    """Set by the reader when the row is broken; the row then never reaches a program."""
+
+    @property
+    def case_hash(self) -> str:
+        raise NotImplementedError
+
+    def inputs(self) -> dict[str, Any]:
+        """The keyword arguments of a program's call."""
+        raise NotImplementedError
+
+    def unchecked(self, reason: Reason, decided_by: str) -> "Result":
+        """The result that says why this row was not checked."""
+        raise NotImplementedError
+
+
+class Result(Record):
+    """What a program says about one row. Columns that were carried through are its extra fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+    row: int = 1
+    case_hash: str
+    id: str | None = None
+    status: Literal["checked", "unchecked"]
+    decided_by: str
+    """The program and model that gave this result."""
+    reason: Reason | None = None
+
+    @property
+    def worth_retrying(self) -> bool:
+        return self.reason is not None and self.reason.code in PASSING_CAUSES
+
+
+class Case(Item):
+    """An AI's output and the source that it was written from."""
+
+    source: str = Field(repr=False)
+    output: str = Field(repr=False)
+    task: Task = Task.GENERAL
+    instruction: str | None = Field(default=None, repr=False)
+    """The user's own task, in place of the task's standard wording."""
+
+    @property
+    def case_hash(self) -> str:
+        return digest(self.source, self.output)
+
+    def inputs(self) -> dict[str, Any]:
+        return {"source": self.source, "output": self.output, "task": self.task, "instruction": self.instruction}
+
+    def unchecked(self, reason: Reason, decided_by: str) -> "Verdict":
+        return Verdict(
+            case_hash=self.case_hash,
+            task=self.task,
+            status="unchecked",
+            needs_review=True,
+            decided_by=decided_by,
+            reason=reason,
+        )
+
+
+class Error(Record):
+    """One error in an output."""
+
+    category: Category
+    explanation: str
+    output_span: Span | None = None
+    """The wrong words; null for an omission, or where a model's quote is not in the text."""
+    source_span: Span | None = None
+    """The evidence, or what was left out."""
+
+
+class Assessment(Record):
+    """A validator's opinion of a case that it could check."""
+
+    risk_level: RiskLevel
+    p_unsafe: float | None = Field(default=None, ge=0, le=1)
+    errors: list[Error] = []
+    reasoning: str | None = None
+
+
+class Verdict(Result):
+    """The result of validating one case."""
+
+    task: Task
+    risk_level: RiskLevel | None = None
+    """Null when unchecked."""
+    p_unsafe: float | None = Field(default=None, ge=0, le=1)
+    """Probability of level 3 or 4; null where the validator gives none."""
+    needs_review: bool
+    """True when unchecked, at level 3 or 4, or when `p_unsafe` reaches the review threshold."""
+    errors: list[Error] = []
+    reasoning: str | None = None
+
+    @model_validator(mode="after")
+    def _fails_closed(self) -> Self:
+        if (self.status == "unchecked") != (self.risk_level is None):
+            raise ValueError("a verdict has a risk level if, and only if, it is checked")
+        if not self.needs_review and (self.risk_level is None or self.risk_level.unsafe):
+            raise ValueError("an unchecked or unsafe verdict needs review")
+        return self

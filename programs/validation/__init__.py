@@ -1,0 +1,1 @@
+"""Validators: the call that they share, the language-model validator and the ensemble."""
