@@ -1,3 +1,4 @@
+from .artifact import load as load
 from .errors import RunStopped as RunStopped
 from .errors import UsageError as UsageError
 from .models.factory import make_lm as make_lm

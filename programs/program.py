@@ -1,8 +1,11 @@
 """What the runner needs to know about any program."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import dspy
+
+if TYPE_CHECKING:
+    from programs.artifact import Manifest
 
 
 class Program(dspy.Module):
@@ -10,6 +13,8 @@ class Program(dspy.Module):
 
     result_field: ClassVar[str]
     """The prediction's field that holds the record."""
+    manifest: "Manifest | None" = None
+    """Set on a program that was loaded from an artifact."""
 
     @property
     def name(self) -> str:
@@ -24,3 +29,7 @@ class Program(dspy.Module):
     def identity(self) -> dict[str, Any]:
         """Everything that shapes the results, as JSON with no patient text. A run resumes only if it is unchanged."""
         return {"name": self.name}
+
+    def training_sources(self) -> set[str]:
+        """Hashes of the sources that it learned from."""
+        return set(self.manifest.source_hashes if self.manifest else ())

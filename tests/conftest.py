@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.mock_server import MockServer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +18,12 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("no public data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A mock model behind the real HTTP client, with short pauses between retries."""
+    monkeypatch.setattr("programs.models.gateway._FIRST_PAUSE", 0.001)
+    with MockServer() as mock:
+        yield mock
+        mock.shutdown()

@@ -1,0 +1,70 @@
+"""What every command shares: the exit codes, how a failure reaches the user, and groups of options."""
+
+import functools
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import fields
+from enum import IntEnum
+from typing import Any
+
+import click
+
+from programs.errors import RunStopped, UsageError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Exit(IntEnum):
+    """A command's exit code is the highest that applies."""
+
+    OK = 0
+    FLAGGED = 1
+    USAGE = 2
+    UNCHECKED = 3
+    UNFINISHED = 4
+
+
+class Command(click.Command):
+    """A command that exits with the code that its function returns, and never prints patient text on failure."""
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            code = super().invoke(ctx) or Exit.OK
+        except click.ClickException:
+            raise
+        except UsageError as error:
+            code = _tell(str(error), Exit.USAGE)
+        except RunStopped as error:
+            code = _tell(str(error), Exit.UNFINISHED)
+        except KeyboardInterrupt:
+            code = _tell("Interrupted. The same command goes on from here.", Exit.UNFINISHED)
+        except OSError as error:
+            code = _tell(f"{error.filename or 'Stopped'}: {error.strerror or type(error).__name__}.", Exit.UNFINISHED)
+        except Exception as error:
+            # Python's own exit code, 1, would read as a finding, and an exception's message may quote a case.
+            traceback.print_tb(error.__traceback__)
+            code = _tell(f"Chartproof failed with {type(error).__name__}. Please report it.", Exit.UNFINISHED)
+        ctx.exit(int(code))
+
+
+def _tell(message: str, code: Exit) -> Exit:
+    print(message, file=sys.stderr)
+    return code
+
+
+def option_group(name: str, group: type, *options: Decorator) -> Decorator:
+    """Adds options to a command, whose function receives them as one dataclass under `name`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def gather(**values: Any) -> Any:
+            given = {field.name: values.pop(field.name) for field in fields(group) if field.name in values}
+            return function(**values, **{name: group(**given)})
+
+        command: Callable[..., Any] = gather
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate

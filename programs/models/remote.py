@@ -1,0 +1,77 @@
+"""The backends that talk to a server."""
+
+import logging
+import os
+from dataclasses import replace
+from types import ModuleType
+from urllib.parse import urlsplit
+
+from dspy import lm15
+from dspy.clients.engines.base import Engine
+from dspy.clients.engines.litellm_engine import LiteLLMEngine
+from dspy.clients.engines.lm15_engine import LM15Engine
+
+from programs.errors import UsageError
+
+_CONNECT_SECONDS = 5.0
+_MOST_CONNECTIONS = 1024
+
+
+def import_litellm() -> ModuleType:
+    """LiteLLM, kept off the network and out of the logs. It takes seconds to import, so only callers pay."""
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Otherwise a stray .env file could redirect the text.
+    import litellm
+
+    litellm.suppress_debug_info = True
+    logging.getLogger("LiteLLM").disabled = True
+    return litellm
+
+
+def connect(name: str, api_base: str | None, api_key: str | None, timeout: float) -> Engine:
+    """The backend for a LiteLLM name, or for any model on the OpenAI-compatible server at `api_base`."""
+    if api_base and not (urlsplit(api_base).scheme in ("http", "https") and urlsplit(api_base).hostname):
+        raise UsageError("--api-base is a URL such as http://localhost:8000/v1.")
+    provider, slash, model = name.partition("/")
+    if provider == "openai" and model:
+        return _OpenAICompatible(model, api_base, api_key, timeout)
+    if slash and provider in import_litellm().provider_list:
+        client = _Ollama if provider.startswith("ollama") else LiteLLMEngine
+        return client(api_base=api_base, api_key=api_key, timeout=timeout)
+    if api_base:
+        return _OpenAICompatible(name, api_base, api_key, timeout)
+    raise UsageError(
+        f"The model name {name} does not say where it runs. Write it as openai/NAME, anthropic/NAME, "
+        "ollama_chat/NAME or another LiteLLM name, as hf/NAME to run it here, or add --api-base URL."
+    )
+
+
+class _OpenAICompatible:
+    """Chat completions through DSPy's own client, which costs a fraction of LiteLLM's CPU a call."""
+
+    def __init__(self, model: str, api_base: str | None, api_key: str | None, timeout: float) -> None:
+        self._model = f"openai/{model}"
+        url = api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
+        key = api_key or os.environ.get("OPENAI_API_KEY") or ("none" if url else None)
+        config = lm15.RouterConfig(
+            env={},
+            api_keys={"openai-chat": key} if key else None,
+            base_urls={"openai-chat": url} if url else None,
+            timeouts=lm15.Timeouts(connect=min(_CONNECT_SECONDS, timeout), read=timeout, write=timeout),
+            max_connections=_MOST_CONNECTIONS,
+        )
+        self._engine = LM15Engine(config, model_type="chat")
+
+    def complete(self, request: lm15.Request) -> lm15.Response:
+        return self._engine.complete(replace(request, model=self._model))
+
+
+class _Ollama(LiteLLMEngine):
+    """Ollama drops the start of a prompt that exceeds its small default context, so each call asks for enough."""
+
+    def complete(self, request: lm15.Request) -> lm15.Response:
+        size = len(str(request.system).encode()) + sum(len((turn.text or "").encode()) for turn in request.messages)
+        needed = size // 2 + (request.config.max_tokens or 2048)
+        # Powers of two, because Ollama reloads the model whenever the size changes.
+        config = replace(request.config, extensions={"num_ctx": max(8192, 1 << needed.bit_length())})
+        return super().complete(replace(request, config=config))
