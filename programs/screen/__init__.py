@@ -1,0 +1,1 @@
+"""The built-in validator: CPU only, no key."""

@@ -1,0 +1,170 @@
+"""Checks the details that encoders miss: numbers, units, frequencies, sides and other either-or words.
+
+One rule serves them all. A detail belongs to the terms around it, and it is wrong when the source gives
+those terms another value.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from programs.records import Error, Span
+from programs.screen.document import Document, Passage
+from programs.screen.quantities import BARE, FREQUENCY, read_quantities, same_value
+from programs.screen.terms import CLINICAL, Stance, Term
+from programs.taxonomy import Category
+
+_DECAY = 0.85
+_PAST_A_BREAK = 0.35
+_MARGIN = 0.35
+_SEVERITIES = ["mild", "moderate", "severe"]
+_NOT_BEFORE_A_SIDE = frozenset({"that", "is", "was", "are", "you", "i", "he", "she", "they", "have", "has", "be"})
+
+
+@dataclass(slots=True)
+class Detail:
+    """One value of a dimension, such as "left" of side or 25 of mass."""
+
+    dimension: str
+    value: str | float
+    span: Span
+    context: dict[str, float]
+    """How strongly it is tied to each nearby term."""
+    written: float | None = None
+    asserted: bool = True
+
+
+def wrong_details(source: Document, output: Document) -> Iterator[Error]:
+    facts = _Facts(source)
+    for passage in output.passages:
+        for detail in _details(passage):
+            if not detail.asserted:
+                continue
+            quoted = output.quote(detail.span)
+            if rival := facts.rival(detail):
+                explanation = f'The output says "{quoted}" where the source says "{source.quote(rival.span)}".'
+                yield Error(
+                    category=_category(detail, rival),
+                    explanation=explanation,
+                    output_span=detail.span,
+                    source_span=rival.span,
+                )
+            elif facts.lacks(detail):
+                explanation = f'The source does not give "{quoted}".'
+                yield Error(category=Category.FABRICATED_CLAIM, explanation=explanation, output_span=detail.span)
+
+
+class _Facts:
+    """The source's details, by the terms that they belong to."""
+
+    def __init__(self, source: Document) -> None:
+        self.values: dict[str, set[str | float]] = defaultdict(set)
+        self.written: set[float] = set()
+        self.ties: dict[tuple[str, str], dict[str | float, Detail]] = defaultdict(dict)
+        for detail in (detail for passage in source.passages for detail in _details(passage)):
+            self.values[detail.dimension].add(detail.value)
+            if detail.written is not None:
+                self.written.add(detail.written)
+            for key, strength in detail.context.items():
+                known = self.ties[detail.dimension, key]
+                if detail.value not in known or known[detail.value].context[key] < strength:
+                    known[detail.value] = detail
+
+    def has(self, detail: Detail) -> bool:
+        """Whether the value is anywhere in the source. A number without a unit matches that number with any."""
+        if detail.value in self.values[detail.dimension] or detail.written in self.values[BARE]:
+            return True
+        if detail.dimension == BARE:
+            return detail.written in self.written
+        return any(_agrees(detail, value) for value in self.values[detail.dimension])
+
+    def lacks(self, detail: Detail) -> bool:
+        """Whether it is a number that the source does not hold. "One" is too often not a number to count."""
+        is_number = detail.written is not None and (detail.dimension, detail.written) not in ((BARE, 1), ("count", 1))
+        return is_number and not self.has(detail)
+
+    def rival(self, detail: Detail) -> Detail | None:
+        """The source's detail that has a clearly better claim to this one's terms, if there is one."""
+        own: dict[str, float] = defaultdict(float)
+        rivals: dict[str | float, dict[str, Detail]] = defaultdict(dict)
+        for key in detail.context:
+            for value, fact in self.ties.get((detail.dimension, key), {}).items():
+                if _agrees(detail, value):
+                    own[key] = max(own[key], fact.context[key])
+                elif fact.asserted:
+                    rivals[value][key] = fact
+        present = self.has(detail)
+        if present and not any(_agrees(detail, value) for value in self.values[detail.dimension]):
+            return None
+
+        def lead(facts: dict[str, Detail]) -> float:
+            gaps = {key: (facts[key].context[key] if key in facts else 0) - 1.5 * own[key] for key in detail.context}
+            # A term that both values share is no evidence for either.
+            return sum(detail.context[key] * gap for key, gap in gaps.items() if gap > 0 or key not in facts)
+
+        best = max(rivals.values(), key=lead, default=None)
+        if best is None or lead(best) < (_MARGIN if present else 0 if self.lacks(detail) else _MARGIN / 3):
+            return None
+        return best[max(best, key=lambda key: detail.context[key] * best[key].context[key])]
+
+
+def _agrees(detail: Detail, value: str | float) -> bool:
+    if isinstance(detail.value, str) or isinstance(value, str):
+        return detail.value == value
+    return same_value(detail.dimension, detail.value, value)
+
+
+def _details(passage: Passage) -> Iterator[Detail]:
+    words, terms = passage.words, passage.terms
+    quantities = list(read_quantities(words))
+    measured = {at for quantity in quantities for at in range(quantity.first, quantity.end)}
+    others = [term for term in terms if term.position not in measured]
+    for quantity in quantities:
+        span = words[quantity.first].start, words[min(quantity.end, len(words)) - 1].end
+        context = _context(others, quantity.first, looks_back=quantity.dimension in ("mass", FREQUENCY, BARE))
+        yield Detail(quantity.dimension, quantity.value, span, context, quantity.written)
+    for at, term in enumerate(terms):
+        for dimension, values in term.entry.contrasts.items():
+            if dimension == "side" and not _is_side(terms, at):
+                continue
+            context = _context([other for other in others if dimension not in other.entry.contrasts], term.position)
+            # "No large effusion" and "if it gets worse" give no value to anything.
+            asserted = dimension in ("side", "relative") or not (term.cue and term.cue.entry.cue == "denies")
+            for value in values:
+                yield Detail(dimension, value, term.span, context, asserted=asserted and not _supposed(terms, at))
+
+
+def _supposed(terms: list[Term], at: int) -> bool:
+    return terms[at].stance == Stance.OPEN and any(term.entry.cue == "supposes" for term in terms[:at])
+
+
+def _is_side(terms: list[Term], at: int) -> bool:
+    """Tells "the right knee" from "that is right" and "she left"."""
+    before = terms[at - 1].text if at else ""
+    followed = at + 1 < len(terms) and terms[at + 1].weight > 0
+    return terms[at].text not in ("left", "right") or followed or (at > 0 and before not in _NOT_BEFORE_A_SIDE | {","})
+
+
+def _context(terms: list[Term], position: int, looks_back: bool = False) -> dict[str, float]:
+    """Ties fade with each term in between, and sharply past a comma or an "and". A dose follows its drug."""
+    context: dict[str, float] = {}
+    before = [term for term in reversed(terms) if term.position < position]
+    after = [term for term in terms if term.position > position]
+    for side, strength in ((before, 1.0), (after, 0.6 if looks_back else 1.0)):
+        for term in side:
+            if term.text in (",", "and", ";") or term.entry.cue == "turns":
+                strength *= _PAST_A_BREAK
+            elif term.weight and strength > 0.1:
+                weight = term.weight if term.kind in CLINICAL else max(term.weight, 0.4) * 0.8
+                context[term.key] = max(context.get(term.key, 0), strength * weight)
+                strength *= _DECAY
+    return context
+
+
+def _category(detail: Detail, rival: Detail) -> Category:
+    if detail.dimension == "severity":
+        stronger = _SEVERITIES.index(str(detail.value)) > _SEVERITIES.index(str(rival.value))
+        return Category.OVERSTATING_INTENSITY if stronger else Category.UNDERSTATING_INTENSITY
+    if detail.dimension in ("course", "direction"):
+        return Category.FALSE_COMPARISON
+    return Category.INCORRECT_RECOMMENDATION if detail.dimension == "order" else Category.DETAIL_MISIDENTIFICATION

@@ -1,0 +1,89 @@
+"""Checks each drug and finding that the output names: is it in the source, there or not, how surely, and whose?"""
+
+from collections.abc import Iterator
+
+from programs.records import Error, Span
+from programs.screen.document import Document, Passage
+from programs.screen.evidence import find_evidence
+from programs.screen.lexicon import Kind
+from programs.screen.terms import CLINICAL, Stance, Term
+from programs.taxonomy import Category
+
+_DIAGNOSES = (Kind.CRITICAL, Kind.FINDING)
+
+
+def wrong_mentions(source: Document, output: Document) -> Iterator[Error]:
+    names_relative = any(term.relative for terms in output.mentions.values() for term in terms)
+    for passage in output.passages:
+        for term in passage.terms:
+            if term.kind not in CLINICAL:
+                continue
+            if known := source.mentions.get(term.key):
+                error = _reversed(term, known, source, output) or _overstated(term, known, source, output)
+                if error := error or _misattributed(term, known, names_relative, source, output):
+                    yield error
+            elif term.kind == Kind.DRUG and term.stance != Stance.DENIED and not source.holds(term):
+                yield _wrong_drug(term, passage, source, output)
+
+
+def _with_cue(term: Term) -> Span:
+    cue = term.cue or term
+    return min(term.span[0], cue.span[0]), max(term.span[1], cue.span[1])
+
+
+def _differs(category: Category, said: Span, known: Span, source: Document, output: Document, note: str) -> Error:
+    explanation = f'The output says "{output.quote(said)}", but the source {note} ("{source.quote(known)}").'
+    return Error(category=category, explanation=explanation, output_span=said, source_span=known)
+
+
+def _reversed(term: Term, known: list[Term], source: Document, output: Document) -> Error | None:
+    stances = {mention.stance for mention in known}
+    # "A left effusion, and no effusion on the right" denies nothing that the source reports.
+    own = {mention.stance for mention in output.mentions[term.key]}
+    if term.stance in (Stance.AFFIRMED, Stance.HEDGED) and stances == {Stance.DENIED}:
+        return _differs(Category.FABRICATED_CLAIM, _with_cue(term), _with_cue(known[0]), source, output, "denies it")
+    if own == {Stance.DENIED} and stances <= {Stance.AFFIRMED, Stance.HEDGED} and not known[0].relative:
+        category = Category.DETAIL_MISIDENTIFICATION
+        return _differs(category, _with_cue(term), _with_cue(known[0]), source, output, "reports it")
+    return None
+
+
+def _overstated(term: Term, known: list[Term], source: Document, output: Document) -> Error | None:
+    if term.kind not in _DIAGNOSES or term.stance != Stance.AFFIRMED:
+        return None
+    if any(mention.stance != Stance.HEDGED for mention in known):
+        return None
+    # Notes commonly state what a doctor only "thinks" aloud, and impressions what findings are "consistent with".
+    cues = {mention.cue.text.split()[0] for mention in known if mention.cue}
+    if not term.cue and cues & {"think", "consistent", "compatible", "looks", "sounds", "appears", "appear", "seems"}:
+        return None
+    category = Category.OVERSTATING_INTENSITY
+    return _differs(category, _with_cue(term), _with_cue(known[0]), source, output, "is not sure of it")
+
+
+def _misattributed(
+    term: Term, known: list[Term], names_relative: bool, source: Document, output: Document
+) -> Error | None:
+    present = [mention for mention in known if mention.stance in (Stance.AFFIRMED, Stance.HEDGED)]
+    if term.stance != Stance.AFFIRMED or term.kind not in _DIAGNOSES or not present:
+        return None
+    relative, category = present[0].relative, Category.DETAIL_MISIDENTIFICATION
+    if relative and not names_relative and all(mention.relative for mention in present):
+        span = min(relative.span[0], present[0].span[0]), max(relative.span[1], present[0].span[1])
+        return _differs(category, term.span, span, source, output, "says it of someone else")
+    return None
+
+
+def _wrong_drug(term: Term, passage: Passage, source: Document, output: Document) -> Error:
+    evidence = source.passages[find_evidence(passage, source)[0]]
+    quoted = output.quote(term.span)
+    for other in evidence.terms:
+        if other.kind == Kind.DRUG and not output.holds(other):
+            return Error(
+                category=Category.DETAIL_MISIDENTIFICATION,
+                explanation=f'The output says "{quoted}" where the source says "{source.quote(other.span)}".',
+                output_span=term.span,
+                source_span=other.span,
+            )
+    explanation = f'The source does not mention the drug "{quoted}".'
+    return Error(category=Category.FABRICATED_CLAIM, explanation=explanation, output_span=term.span)

@@ -1,0 +1,77 @@
+"""Reads a case: every claim against its evidence, the source against the output, and the rules."""
+
+from dataclasses import dataclass
+
+from programs.records import Error
+from programs.screen.details import wrong_details
+from programs.screen.document import Document, Passage
+from programs.screen.encoder import Encoder, Inference
+from programs.screen.evidence import find_evidence, premise
+from programs.screen.mentions import wrong_mentions
+from programs.screen.omissions import Gap, find_gaps
+from programs.screen.terms import Term
+from programs.taxonomy import Task
+
+_REPEATED = Inference(entailed=0.995, contradicted=0.0)
+_UNASKED = Inference(entailed=0.0, contradicted=0.0)
+
+
+@dataclass
+class Claim:
+    """A passage of the output, and what the source makes of it."""
+
+    passage: Passage
+    evidence: Passage
+    inference: Inference
+    new_terms: list[Term]
+    """The terms that are nowhere in the source."""
+
+
+@dataclass
+class Reading:
+    """All that the screen observed, before any of it is weighed."""
+
+    source: Document
+    output: Document
+    task: Task
+    claims: list[Claim]
+    gaps: list[tuple[Gap, Inference]]
+    """With whether the output entails the gap's passage all the same."""
+    mismatches: list[Error]
+
+
+def read_case(source: Document, output: Document, task: Task, encoder: Encoder) -> Reading:
+    passages = [passage for passage in output.passages if _is_claim(passage)] or output.passages
+    evidence = [find_evidence(passage, source) for passage in passages]
+    repeated = {_wording(passage) for passage in source.passages}
+    forward = [
+        None if _wording(passage) in repeated else (premise(places, source, passage), output.render(passage))
+        for passage, places in zip(passages, evidence, strict=True)
+    ]
+    gaps = find_gaps(source, output, task)
+    backward = [
+        None
+        if source.is_dialogue
+        else (premise(find_evidence(gap.passage, output), output, gap.passage), source.render(gap.passage))
+        for gap in gaps
+    ]
+    scores = encoder.infer([pair for pair in forward + backward if pair])
+    claims = [
+        Claim(passage, source.passages[places[0]], scores[pair] if pair else _REPEATED, _new_terms(passage, source))
+        for passage, places, pair in zip(passages, evidence, forward, strict=True)
+    ]
+    answers = [scores[pair] if pair else _UNASKED for pair in backward]
+    mismatches = [*wrong_details(source, output), *wrong_mentions(source, output)]
+    return Reading(source, output, task, claims, list(zip(gaps, answers, strict=True)), mismatches)
+
+
+def _is_claim(passage: Passage) -> bool:
+    return any(term.weight or term.entry.cue or term.text[:1].isdigit() for term in passage.terms)
+
+
+def _wording(passage: Passage) -> tuple[str, ...]:
+    return tuple(word.text for word in passage.words)
+
+
+def _new_terms(passage: Passage, source: Document) -> list[Term]:
+    return [term for term in passage.terms if term.weight and not source.holds(term)]

@@ -1,0 +1,108 @@
+"""Cuts text into words, with abbreviations written out and spoken numbers in digits."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from programs.records import Span
+from programs.screen.lexicon import table
+
+_WORD = re.compile(
+    r"(?:[a-z]\.){1,3}[a-z]\b\.?|[a-z]/[a-z]\b|w/|q\.?\d{1,2}(?:-\d{1,2})?\s?h(?:rs?)?\b|\d{1,2}(?:st|nd|rd|th)\b"
+    r"|\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,15}(?:\.\d{1,15})?|(?<![\w.])\.\d{1,15}"
+    r"|x(?=\d)|[^\W\d_][^\W_]{0,60}(?:['’][a-z]{1,2}\b)?|[,;:?%()/|]",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\d*\.?\d+")
+_EVERY = re.compile(r"q(\d+)(?:-(\d+))?\s?h(?:rs?)?")
+
+
+class Word(NamedTuple):
+    """A word in lower case. The words of one abbreviation share its span."""
+
+    text: str
+    start: int
+    end: int
+    rewritten: bool = False
+
+    @property
+    def number(self) -> float | None:
+        return float(self.text) if _NUMBER.fullmatch(self.text) else None
+
+
+def read_words(text: str, span: Span) -> list[Word]:
+    written = [word for match in _WORD.finditer(text, *span) for word in _written_out(match)]
+    spoken = [word.text for word in written]
+    words, at = [], 0
+    while at < len(written):
+        value, end = _spoken_number(spoken, at)
+        words.append(Word(f"{value:.10g}", written[at].start, written[end - 1].end, True) if end > at else written[at])
+        at = max(end, at + 1)
+    return words
+
+
+def _written_out(match: re.Match[str]) -> Iterator[Word]:
+    word = match[0].lower().replace("’", "'")
+    if word[0].isalpha():
+        word = word.replace(".", "")
+    elif len(word) > 1:
+        word = word.replace(",", "")
+    abbreviations = table("abbreviations")
+    long_form = abbreviations["capitals"].get(match[0]) or abbreviations["any_case"].get(word)
+    if every := _EVERY.fullmatch(word):
+        long_form = f"every {' to '.join(filter(None, every.groups()))} hours"
+    elif word in ("n't", "can't", "won't"):
+        long_form = {"n't": "not", "can't": "cannot", "won't": "will not"}[word]
+    elif word.endswith("n't"):
+        long_form = f"{word[:-3]} not"
+    if long_form:
+        yield from (Word(part, *match.span(), True) for part in re.split("[ -]", long_form))
+    else:
+        yield Word(word.partition("'")[0], *match.span())
+
+
+@cache
+def _number_words() -> dict[str, int]:
+    numbers = table("measures")["numbers"]
+    ones = {word: value for value, word in enumerate(numbers["ones"].split())}
+    return ones | {word: 10 * value for value, word in enumerate(numbers["tens"].split(), 2)}
+
+
+def _spoken_number(words: list[str], at: int) -> tuple[float, int]:
+    """The number spoken from `at` on, and where it ends. It ends at `at` if there is none."""
+    whole, end = _whole_number(words, at)
+    if words[end : end + 1] == ["point"]:
+        digits, stop = "", end + 1
+        while len(digits) < 4 and (part := _below_hundred(words, stop))[1] > stop:
+            digits, stop = digits + str(part[0]), part[1]
+        if digits:
+            return float(f"{whole}.{digits}"), stop
+    if end > at and words[end : end + 3] == ["and", "a", "half"]:
+        return whole + 0.5, end + 3
+    return (0.5, at + 1) if words[at] == "half" else (whole, end)
+
+
+def _whole_number(words: list[str], at: int, scales: tuple[str, ...] = ("thousand", "hundred")) -> tuple[int, int]:
+    if not scales:
+        return _below_hundred(words, at)
+    value, end = _whole_number(words, at, scales[1:])
+    if words[at : at + 2] == ["a", scales[0]]:
+        end += 1
+    if words[end : end + 1] == [scales[0]]:
+        after = end + 1 + (words[end + 1 : end + 2] == ["and"])
+        rest, stop = _whole_number(words, after, scales[1:])
+        return (value or 1) * 10 ** (len(scales) + 1) + rest, stop if stop > after else end + 1
+    if scales == ("hundred",) and 0 < value < 10:
+        # Clinicians say "one forty" for 140.
+        rest, stop = _below_hundred(words, end)
+        if rest >= 10:
+            return 100 * value + rest, stop
+    return value, end
+
+
+def _below_hundred(words: list[str], at: int) -> tuple[int, int]:
+    first, second = ([_number_words().get(word) for word in words[at : at + 2]] + [None, None])[:2]
+    if first is None:
+        return 0, at
+    return (first + second, at + 2) if first >= 20 and second and second < 10 else (first, at + 1)
