@@ -1,0 +1,92 @@
+"""Runs a batch of jobs through the model. Unlike `generate`, it lets each job go as soon as its reply ends."""
+
+import copy
+import functools
+from typing import Any
+
+import torch
+import transformers
+
+from programs.errors import Unchecked
+from programs.models.local.chat import Chat, common_length
+from programs.models.local.job import Job
+from programs.models.local.sampler import Sampler
+from programs.models.local.weights import attends_to_everything, attention_kernels, context_length
+
+
+class Decoder:
+    def __init__(self, model: Any, chat: Chat) -> None:
+        self.chat, self._model = chat, model
+        self._config = model.config.get_text_config()
+        self.context = context_length(self._config)
+        named = model.generation_config.eos_token_id
+        stop_tokens = [chat.tokenizer.eos_token_id, *(named if isinstance(named, list) else [named])]
+        self.sampler = Sampler(chat, self._config.vocab_size, [token for token in stop_tokens if token is not None])
+        self._shares = attends_to_everything(self._config)
+        self._remembered = functools.lru_cache(maxsize=4)(self._read)
+
+    def run(self, jobs: list[Job]) -> None:
+        """Settles every job's outcome. A batch that the GPU cannot hold goes on in halves."""
+        if not (jobs := _unsettled(jobs)):
+            return
+        try:
+            with torch.inference_mode(), attention_kernels():
+                return self._write(jobs)
+        except torch.OutOfMemoryError:
+            jobs = _unsettled(jobs)  # The retry comes after the handler, whose traceback holds the memory.
+        if len(jobs) == 1:
+            jobs[0].outcome.set_exception(Unchecked("context_exceeded", "The case does not fit the GPU's memory."))
+        else:
+            self.run(jobs[::2])
+            self.run(jobs[1::2])
+
+    def _write(self, jobs: list[Job]) -> None:
+        cache, tokens, mask = self._begin(jobs)
+        # A single pass needs no keys and values afterwards.
+        keep = cache is not None or any(job.limit > 1 for job in jobs)
+        while True:
+            positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+            step = self._model(
+                input_ids=tokens,
+                attention_mask=mask,
+                position_ids=positions,
+                past_key_values=cache,
+                use_cache=keep,
+                logits_to_keep=1,
+            )
+            tokens, cache = self.sampler.extend(jobs, step.logits[:, -1])[:, None], step.past_key_values
+            if not (going := _unsettled(jobs)):
+                return
+            if len(going) < len(jobs):
+                rows = torch.tensor([jobs.index(job) for job in going], device=mask.device)
+                cache.reorder_cache(rows)
+                jobs, tokens, mask = going, tokens[rows], mask[rows]
+            mask = torch.nn.functional.pad(mask, (0, 1), value=1)
+
+    def _begin(self, jobs: list[Job]) -> tuple[Any, torch.Tensor, torch.Tensor]:
+        """The cache of the instructions that the jobs share, the rest of each text after padding, and the mask."""
+        opening = jobs[0].prompt[: jobs[0].fixed if self._shares else 0]
+        shared = min(common_length(opening, job.prompt[:-1]) for job in jobs)
+        cache = None
+        if shared:
+            cache = copy.deepcopy(self._remembered(tuple(opening[:shared])))
+            cache.batch_repeat_interleave(len(jobs))
+        texts = [job.prompt[shared:] + job.written for job in jobs]
+        width = max(map(len, texts))
+        tokens = [[0] * (width - len(text)) + text for text in texts]
+        mask = [[1] * shared + [0] * (width - len(text)) + [1] * len(text) for text in texts]
+        return cache, torch.tensor(tokens, device=self._model.device), torch.tensor(mask, device=self._model.device)
+
+    def _read(self, opening: tuple[int, ...]) -> Any:
+        cache = transformers.DynamicCache(config=self._config)
+        tokens = torch.tensor([opening], device=self._model.device)
+        self._model(input_ids=tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
+        return cache
+
+
+def _unsettled(jobs: list[Job]) -> list[Job]:
+    """The jobs that still need tokens. Those of a run that has stopped are let go."""
+    for job in jobs:
+        if job.ledger.stopped and not job.outcome.done():
+            job.outcome.set_exception(copy.copy(job.ledger.stopped))
+    return [job for job in jobs if not job.outcome.done()]

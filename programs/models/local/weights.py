@@ -1,0 +1,72 @@
+"""Loads a chat model from disk: bf16 on a GPU, fp32 on a CPU."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import torch
+import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from programs.errors import RunStopped
+from programs.models.local.chat import Chat
+from programs.models.local.files import folders
+
+
+def load_chat(name: str) -> Chat:
+    base, adapter = folders(name)
+    folder = adapter if adapter and (adapter / "tokenizer_config.json").exists() else base
+    with _loading(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    if not tokenizer.chat_template:
+        raise RunStopped(f"The model {name} has no chat template. Name an instruction-tuned model.")
+    return Chat(tokenizer)
+
+
+def load_config(name: str) -> Any:
+    with _loading(name):
+        return transformers.AutoConfig.from_pretrained(folders(name)[0]).get_text_config()
+
+
+def load_model(name: str, **options: Any) -> Any:
+    """The model, with its adapter merged in if it is one. `options` go to `from_pretrained`."""
+    base, adapter = folders(name)
+    gpu = torch.cuda.is_available()
+    defaults = {"dtype": torch.bfloat16, "device_map": torch.cuda.current_device()} if gpu else {"dtype": torch.float32}
+    with _loading(name):
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            base, use_safetensors=True, output_loading_info=True, **defaults | options
+        )
+        if report["missing_keys"]:  # Transformers would fill them with random numbers.
+            raise RunStopped(f"The model {name} lacks {len(report['missing_keys'])} of a chat model's weights.")
+        if adapter:
+            import peft
+
+            model = peft.PeftModel.from_pretrained(model, adapter, local_files_only=True).merge_and_unload()
+    return model.eval()
+
+
+def context_length(config: Any) -> int:
+    return getattr(config, "max_position_embeddings", None) or 2**31
+
+
+def attends_to_everything(config: Any) -> bool:
+    """Whether a mask alone decides what a token sees. Only then can texts share the work on a common beginning."""
+    return all(type(layer) is transformers.DynamicLayer for layer in transformers.DynamicCache(config=config).layers)
+
+
+def attention_kernels() -> AbstractContextManager[None]:
+    """All but cuDNN's, which plans afresh for each new length, and here nearly every length is new."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except RunStopped:
+        raise
+    except Exception as error:  # Each library has its own errors, and no patient text is in reach yet.
+        cause = str(error).strip().partition("\n")[0]
+        raise RunStopped(f"The model {name} could not be loaded ({type(error).__name__}: {cause})") from error
