@@ -14,7 +14,7 @@ from pydantic import Field
 from programs.errors import UsageError
 from programs.models.factory import make_lm
 from programs.models.prompted import Prompted
-from programs.records import Record, digest
+from programs.records import Record, source_hash
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -52,11 +52,6 @@ class Manifest(Record):
     """True where a model rewrote the instructions after reading training rows."""
     source_hashes: list[str] = []
     """`source_hash` of every source that it learned from, so that an evaluation can report overlap."""
-
-
-def source_hash(text: str) -> str:
-    """A hash of a source that survives changes of case, spacing and punctuation."""
-    return digest("".join(filter(str.isalnum, text.casefold())))
 
 
 def source_hashes(texts: Iterable[str]) -> list[str]:

@@ -12,6 +12,13 @@ class RunStopped(Exception):
 class Waiting(RunStopped):
     """A call waits for its answer in a batch file. It is neither a result nor a failure."""
 
+    @classmethod
+    def for_batch(cls, count: int) -> "Waiting":
+        return cls(
+            f"{count:,} waiting for a batch. Run the requests files in --batch-dir, put their result files "
+            "beside them, and run the same command again."
+        )
+
 
 class Unchecked(Exception):
     """One case cannot be checked. A program turns this into an `unchecked` record."""

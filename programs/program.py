@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import dspy
 
+from programs.records import Result
+
 if TYPE_CHECKING:
     from programs.artifact import Manifest
 
@@ -13,6 +15,7 @@ class Program(dspy.Module):
 
     result_field: ClassVar[str]
     """The prediction's field that holds the record."""
+    result_type: ClassVar[type[Result]]
     manifest: "Manifest | None" = None
     """Set on a program that was loaded from an artifact."""
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -23,6 +24,11 @@ PASSING_CAUSES = frozenset(
 def digest(*parts: Any) -> str:
     """A short, stable hash of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def source_hash(text: str) -> str:
+    """A hash of a source that survives changes of case, spacing and punctuation."""
+    return digest(re.sub(r"\W+", "", text.casefold()))
 
 
 def require_text(name: str, text: str) -> None:
@@ -54,8 +60,8 @@ class Reason(Record):
 class Item(Record):
     """One row of an input file."""
 
-    row: int = 1
-    """Its place among the input's rows, from 1."""
+    row: int | None = None
+    """Its place among the input's rows, from 1. The runner numbers items that have none."""
     id: str | None = None
     kept: dict[str, str] = Field(default={}, repr=False)
     """Columns to carry through to the result."""
@@ -64,6 +70,11 @@ class Item(Record):
 
     @property
     def case_hash(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def origin(self) -> str:
+        """The text that makes two rows relatives: splits keep them together, and evaluations report overlap."""
         raise NotImplementedError
 
     def inputs(self) -> dict[str, Any]:
@@ -92,6 +103,10 @@ class Result(Record):
     def worth_retrying(self) -> bool:
         return self.reason is not None and self.reason.code in PASSING_CAUSES
 
+    def tallies(self) -> list[str]:
+        """The names under which a run's summary counts this result."""
+        return [self.status, *([f"unchecked:{self.reason.code}"] if self.reason else [])]
+
 
 class Case(Item):
     """An AI's output and the source that it was written from."""
@@ -105,6 +120,10 @@ class Case(Item):
     @property
     def case_hash(self) -> str:
         return digest(self.source, self.output)
+
+    @property
+    def origin(self) -> str:
+        return self.source
 
     def inputs(self) -> dict[str, Any]:
         return {"source": self.source, "output": self.output, "task": self.task, "instruction": self.instruction}
@@ -152,6 +171,10 @@ class Verdict(Result):
     """True when unchecked, at level 3 or 4, or when `p_unsafe` reaches the review threshold."""
     errors: list[Error] = []
     reasoning: str | None = None
+
+    def tallies(self) -> list[str]:
+        level = [f"level_{self.risk_level}"] if self.risk_level else []
+        return super().tallies() + level + ["needs_review" if self.needs_review else "not_flagged"]
 
     @model_validator(mode="after")
     def _fails_closed(self) -> Self:

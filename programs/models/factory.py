@@ -11,7 +11,7 @@ from programs.models.gateway import Gateway
 from programs.models.options import RETRIES, TIMEOUT
 from programs.records import digest
 
-SERVER_CONCURRENCY = 32
+SERVER_CONCURRENCY = 64
 
 
 class Model(dspy.LM):

@@ -33,6 +33,11 @@ def unreachable(error: BaseException | None) -> bool:
     return error is not None
 
 
+def overloaded(error: Exception) -> bool:
+    """Whether fewer calls at once might have helped."""
+    return isinstance(error, lm15.RateLimitError) or _timed_out(error)
+
+
 def classify(error: Exception, model: str) -> Unchecked | RunStopped:
     """What a failed call means once its retries are spent."""
     status = f" (HTTP {code})" if (code := _status(error)) else ""
@@ -57,13 +62,19 @@ def classify(error: Exception, model: str) -> Unchecked | RunStopped:
         return Unchecked(*CONTEXT_EXCEEDED)
     if isinstance(error, lm15.RateLimitError):
         return Unchecked("rate_limited", f"The server kept refusing for too many requests{status}.")
-    if isinstance(error, lm15.TimeoutError) or (isinstance(error, lm15.TransportError) and "timed out" in str(error)):
+    if _timed_out(error):
         return Unchecked("timeout", "The model did not answer in time.")
     if isinstance(error, lm15.TransportError):
         return Unchecked("connection_lost", "The connection broke before the reply came.")
     if isinstance(error, lm15.InvalidRequestError):
         return Unchecked("request_rejected", f"The server rejected the request{status}.")
     return Unchecked("server_error", f"The call failed with {type(error).__name__}{status}.")
+
+
+def _timed_out(error: Exception) -> bool:
+    return isinstance(error, lm15.TimeoutError) or (
+        isinstance(error, lm15.TransportError) and "timed out" in str(error)
+    )
 
 
 def _status(error: Exception) -> int | None:

@@ -14,6 +14,7 @@ from dspy.clients.engines.base import Engine
 from programs.errors import RunStopped, Unchecked, Waiting
 from programs.models import failures
 from programs.models.ledger import Ledger
+from programs.models.throttle import Throttle
 from programs.records import digest
 
 _OPTIONAL = {
@@ -32,6 +33,7 @@ class Gateway:
     def __init__(self, backend: Engine, defaults: dict[str, Any], retries: int, address: str | None) -> None:
         self.backend, self.defaults, self.retries, self.address = backend, defaults, retries, address
         self._rejected: frozenset[str] = frozenset()
+        self._throttle = Throttle(failures.overloaded)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # Optimizers copy programs; connections and weights are shared.
@@ -64,7 +66,9 @@ class Gateway:
             without: dict[str, Any] = dict.fromkeys(dropped)
             config = replace(request.config, **without)
             try:
-                response = self.backend.complete(replace(request, config=config))
+                with self._throttle.slot():
+                    ledger.pause(0)
+                    response = self.backend.complete(replace(request, config=config))
             except (Unchecked, RunStopped):
                 raise
             except Exception as error:

@@ -14,6 +14,7 @@ class BaseValidator(Program):
     """Grades an output against its source. A subclass supplies `assess`."""
 
     result_field = "verdict"
+    result_type = Verdict
 
     def __init__(self, threshold: float) -> None:
         super().__init__()

@@ -1,0 +1,90 @@
+"""Reads cases for validation."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from data.columns import Column
+from data.options import Layout
+from data.table import Row, read_rows, read_text
+from programs.errors import UsageError
+from programs.records import Case, Reason, Result, Verdict
+from programs.taxonomy import Task
+
+SOURCE = Column("source", ("source", "input"), True, "the source text", "--source-column")
+OUTPUT = Column("output", ("output",), True, "the AI's text", "--output-column")
+TASK = Column("task", ("task",), False, "the task", "--task-column")
+ID = Column("id", ("id",), False, "the id", "--id-column")
+
+T = TypeVar("T")
+
+
+class Stream(Generic[T]):
+    """Reads its file anew on each pass, so that no pass holds the file in memory."""
+
+    def __init__(self, path: Path, read: Callable[[], Iterator[T]]) -> None:
+        self.path, self._read = path, read
+
+    def __iter__(self) -> Iterator[T]:
+        return self._read()
+
+
+def read_cases(file: str | Path, layout: Layout | None = None) -> Stream[Case]:
+    """The cases of a CSV, TSV, JSONL, JSON, Parquet or xlsx file. A broken row is a case with a `problem`."""
+    layout = layout or Layout()
+    columns = case_columns(layout) + kept_columns(layout, Verdict)
+
+    def read() -> Iterator[Case]:
+        for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
+            yield case_of(row, number, layout)
+
+    return Stream(Path(file), read)
+
+
+def read_pair(source: Path, output: Path, layout: Layout | None = None) -> list[Case]:
+    """The one case that two text files make."""
+    layout = layout or Layout()
+    texts = {"source": read_text(source, layout.encoding), "output": read_text(output, layout.encoding)}
+    return [case_of(Row(str(output), texts | {"id": output.name}), 1, layout)]
+
+
+def case_columns(layout: Layout) -> list[Column]:
+    return [
+        SOURCE.called(layout.source_column),
+        OUTPUT.called(layout.output_column),
+        TASK.called(layout.task_column),
+        ID.called(layout.id_column),
+    ]
+
+
+def kept_columns(layout: Layout, result: type[Result]) -> list[Column]:
+    for name in set(layout.keep) & set(result.model_fields) - {"id", "task"}:
+        raise UsageError(f"--keep cannot carry {name}: the results have a field of that name. Rename the column.")
+    names = [name for name in layout.keep if name not in result.model_fields]
+    return [Column(f"keep:{name}", (name,), True, f"--keep {name}") for name in names]
+
+
+def item_fields(row: Row, number: int, layout: Layout, result: type[Result]) -> dict[str, Any]:
+    """What every kind of item takes from its row."""
+    return {
+        "row": number,
+        "id": row.cells.get("id") or None,
+        "kept": {name: row.cells.get(f"keep:{name}", "") for name in layout.keep if name not in result.model_fields},
+        "problem": Reason(code="bad_row", message=f"{row.place}: {row.problem}.") if row.problem else None,
+    }
+
+
+def case_of(row: Row, number: int, layout: Layout) -> Case:
+    fields = item_fields(row, number, layout, Verdict)
+    task = Task(layout.task or Task.GENERAL)
+    try:
+        task = Task(row.cells.get("task", "").strip() or task)
+    except UsageError as error:
+        fields["problem"] = fields["problem"] or Reason(code="unknown_task", message=f"{row.place}: {error}")
+    return Case(
+        source=row.cells.get("source", ""),
+        output=row.cells.get("output", ""),
+        task=task,
+        instruction=layout.instruction or None,
+        **fields,
+    )

@@ -1,0 +1,61 @@
+"""Matches a file's column names to what a reader wants."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from programs.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a reader looks for."""
+
+    role: str
+    names: tuple[str, ...]
+    """What it may be called. Case, spaces and punctuation do not matter."""
+    required: bool = False
+    holds: str = ""
+    """What it holds, for messages."""
+    option: str = ""
+    """The option that names it."""
+
+    def called(self, name: str | None) -> "Column":
+        """This column under the user's own name for it, which the file must then have."""
+        return Column(self.role, (name,), True, self.holds, self.option) if name else self
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+
+
+def match(header: Sequence[str], columns: Iterable[Column], file: str) -> dict[str, int]:
+    """The position of each column that the header has, by role."""
+    found = {}
+    for column in columns:
+        wanted = set(map(plain, column.names))
+        places = [place for place, name in enumerate(header) if plain(name) in wanted]
+        if len(places) > 1 and len(column.names) == 1:
+            places = [place for place in places if header[place] == column.names[0]] or places
+        if len(places) > 1:
+            names = " and ".join(header[place].strip() for place in places)
+            way_out = f"Choose with {column.option}, or rename one." if column.option else "Rename one."
+            raise UsageError(f"{file} has more than one column for {column.holds}: {names}. {way_out}")
+        if places:
+            found[column.role] = places[0]
+    return found
+
+
+def absent(roles: Iterable[str], columns: Iterable[Column]) -> list[Column]:
+    """The required columns that are not among `roles`."""
+    present = set(roles)
+    return [column for column in columns if column.required and column.role not in present]
+
+
+def no_such_column(file: str, column: Column, header: Iterable[str]) -> UsageError:
+    names = [name.strip() for name in header if name.strip()]
+    # In a file with no header these are a patient's words, and a message may end up in a log.
+    shown = all(len(name) <= 40 and len(name.split()) <= 4 and name.isprintable() for name in names)
+    found = f"Found: {', '.join(names)}." if names and shown else "Its first row does not look like a header."
+    way_out = f"Name it with {column.option} NAME." if column.option else "Add it, or rename a column."
+    return UsageError(f"{file} has no column for {column.holds} ({' or '.join(column.names)}). {found}\n{way_out}")

@@ -1,0 +1,100 @@
+"""Streams the rows of each file format. What the columns mean is the business of `data.table`."""
+
+import codecs
+import csv
+import json
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from programs.errors import UsageError
+
+Cells = Iterator[tuple[str, list[Any]]]
+"""Each row of a grid, after its place in the file."""
+Objects = Iterator[tuple[str, Any]]
+"""Each value of a file of records, after its place. Anything but a dict is a broken row."""
+
+
+def delimited(path: Path, encoding: str, delimiter: str, spaced: bool = False) -> Cells:
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding=encoding, newline="") as file:
+        # Strict, because an unclosed quote would otherwise swallow the rows after it without a word.
+        reader = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=spaced)
+        line = 1
+        try:
+            for cells in reader:
+                yield f"line {line}", cells
+                line = reader.line_num + 1
+        except csv.Error:
+            raise UsageError(
+                f"{path}, line {line}: a quotation mark opens a cell and does not close it. "
+                'Put the whole cell in quotes, and write each " inside it as "".'
+            ) from None
+
+
+def sheet_names(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return [sheet.title for sheet in _workbook(file).worksheets]
+
+
+def sheet(path: Path, name: str) -> Cells:
+    from openpyxl.utils.escape import unescape
+
+    with path.open("rb") as file:
+        cells = _workbook(file)[name]
+        cells.reset_dimensions()  # Some exporters state a size that is too small.
+        for number, row in enumerate(cells.iter_rows(values_only=True), 1):
+            yield f"row {number}", [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+
+
+def _workbook(file: Any) -> Any:
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"):  # About styles and extensions, which are not read.
+        return openpyxl.load_workbook(file, read_only=True, data_only=True)
+
+
+def json_lines(path: Path, encoding: str) -> Objects:
+    with path.open(encoding=encoding) as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                try:
+                    yield f"line {number}", json.loads(line)
+                except (ValueError, RecursionError):
+                    yield f"line {number}", None
+
+
+def json_values(path: Path, encoding: str) -> Objects:
+    """The items of a top-level list or of an object's one list of objects, or the top-level objects themselves."""
+    import ijson
+
+    number = 0
+    try:
+        with codecs.EncodedFile(path.open("rb"), "utf-8", encoding) as file:
+            prefix = _records_prefix(ijson.parse(file, multiple_values=True))
+        with codecs.EncodedFile(path.open("rb"), "utf-8", encoding) as file:
+            for number, value in enumerate(ijson.items(file, prefix, multiple_values=True, use_float=True), 1):
+                yield f"item {number}", value
+    except ijson.JSONError:
+        raise UsageError(f"{path}, item {number + 1}: this is not valid JSON, or the file is cut short.") from None
+
+
+def _records_prefix(events: Iterator[tuple[str, str, Any]]) -> str:
+    for prefix, event, _ in events:
+        if (prefix, event) == ("", "start_array"):
+            return "item"
+        if event == "start_map" and prefix.count(".") == 1 and prefix.endswith(".item"):
+            return prefix
+        if (prefix, event) == ("", "end_map"):
+            break
+    return ""
+
+
+def parquet(path: Path) -> Objects:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        rows = (row for batch in file.iter_batches(batch_size=256) for row in batch.to_pylist())
+        for number, row in enumerate(rows, 1):
+            yield f"row {number}", row

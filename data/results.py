@@ -1,0 +1,105 @@
+"""Writes results as JSONL or CSV, and reads both back to the same records."""
+
+import csv
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+import pydantic
+
+from data import formats
+from data.table import reading
+from programs.errors import UsageError
+from programs.records import Item, Result
+
+R = TypeVar("R", bound=Result)
+Write = Callable[[Item, Any], object]
+
+# A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text, and is itself escaped
+# so that reading can undo it.
+_FORMULA_STARTS = ("=", "+", "-", "@", "'")
+_JSON_FIELDS = ("errors", "reason")
+
+
+class Format:
+    """A kind of results file."""
+
+    name: str
+    encoding = "utf-8"
+
+    def check(self, items: Iterable[Item]) -> None:
+        """Refuses, before any work is done, an input whose results this format cannot hold."""
+
+    def writer(self, file: TextIO) -> Write:
+        raise NotImplementedError
+
+    def read(self, path: Path, kind: type[R], items: Iterable[Item] = ()) -> Iterator[R]:
+        """The stored results. `items` are the input, for a format that leaves out what it can be rebuilt from."""
+        with reading(path, "utf-8") as codec:
+            for place, fields in self.records(path, codec, kind):
+                try:
+                    yield kind.model_validate(fields)
+                except pydantic.ValidationError:
+                    raise UsageError(f"{path}, {place}: this is not a {kind.__name__.lower()} record.") from None
+
+    def records(self, path: Path, codec: str, kind: type[Result]) -> formats.Objects:
+        raise NotImplementedError
+
+
+class JsonLines(Format):
+    name = "jsonl"
+
+    def writer(self, file: TextIO) -> Write:
+        # ASCII, so that no reader takes U+2028 in a quote for a line's end, and no terminal obeys a control code.
+        return lambda _, result: file.write(json.dumps(result.model_dump(mode="json")) + "\n")
+
+    def records(self, path: Path, codec: str, kind: type[Result]) -> formats.Objects:
+        return formats.json_lines(path, codec)
+
+
+class Csv(Format):
+    name = "csv"
+    encoding = "utf-8-sig"  # Excel garbles accents without the mark.
+
+    def cells(self, item: Item, result: Any) -> dict[str, Any]:
+        return result.model_dump(mode="json")
+
+    def writer(self, file: TextIO) -> Write:
+        rows = csv.writer(file)
+        header: list[str] = []
+
+        def write(item: Item, result: Any) -> None:
+            cells = self.cells(item, result)
+            if not header:
+                header.extend(cells)
+                rows.writerow(map(_cell, header))
+            rows.writerow(_cell(cells[name]) for name in header)
+
+        return write
+
+    def records(self, path: Path, codec: str, kind: type[Result]) -> formats.Objects:
+        rows = formats.delimited(path, codec, ",")
+        header = [name.removeprefix("'") for name in next(rows, ("", []))[1]]
+        for place, cells in rows:
+            if any(cells):
+                yield place, {name: _value(name, cell, kind) for name, cell in zip(header, cells, strict=False)}
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS) else value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _value(name: str, cell: str, kind: type[Result]) -> Any:
+    if not cell and name in kind.model_fields:
+        return None
+    return json.loads(cell) if name in _JSON_FIELDS and name in kind.model_fields else cell.removeprefix("'")
+
+
+def format_of(path: Path) -> Format:
+    """The format that a results file's name asks for."""
+    if chosen := {".jsonl": JsonLines(), ".csv": Csv()}.get(path.suffix.lower()):
+        return chosen
+    raise UsageError(f"The name of a results file ends in .jsonl or .csv, and {path.name} does not.")
