@@ -50,11 +50,11 @@ class Decoder:
                 input_ids=tokens,
                 attention_mask=mask,
                 position_ids=positions,
-                past_key_values=cache,
+                cache=cache,
                 use_cache=keep,
                 logits_to_keep=1,
             )
-            tokens, cache = self.sampler.extend(jobs, step.logits[:, -1])[:, None], step.past_key_values
+            tokens, cache = self.sampler.extend(jobs, step.logits[:, -1])[:, None], step.cache
             if not (going := _unsettled(jobs)):
                 return
             if len(going) < len(jobs):
@@ -80,7 +80,7 @@ class Decoder:
     def _read(self, opening: tuple[int, ...]) -> Any:
         cache = transformers.DynamicCache(config=self._config)
         tokens = torch.tensor([opening], device=self._model.device)
-        self._model(input_ids=tokens, past_key_values=cache, use_cache=True, logits_to_keep=1)
+        self._model(input_ids=tokens, cache=cache, use_cache=True, logits_to_keep=1)
         return cache
 
 

@@ -1,5 +1,6 @@
 """Loads a chat model from disk: bf16 on a GPU, fp32 on a CPU."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -44,6 +45,12 @@ def load_model(name: str, **options: Any) -> Any:
 
             model = peft.PeftModel.from_pretrained(model, adapter, local_files_only=True).merge_and_unload()
     return model.eval()
+
+
+def release_memory() -> None:
+    """Frees the models that are no longer in use, which their reference cycles keep alive."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def context_length(config: Any) -> int:

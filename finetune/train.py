@@ -1,0 +1,67 @@
+"""`python -m finetune.train`: teaches a small model the examples that the filter kept."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from finetune.training.options import DEFAULT_STUDENT, TrainOptions, train_options
+from programs.commands import Command
+from programs.errors import UsageError
+
+if TYPE_CHECKING:
+    from programs.artifact import Manifest
+
+__all__ = ["DEFAULT_STUDENT", "TrainOptions", "command", "require_train_extra", "summary", "train", "train_options"]
+
+_DEFAULTS = TrainOptions()
+
+
+def train(
+    examples: str | Path, out: str | Path, student: str = DEFAULT_STUDENT, options: TrainOptions = _DEFAULTS
+) -> "Manifest":
+    """Trains a LoRA adapter, scores it on held-out sources, and leaves in `out` a folder that `programs.load` runs.
+
+    Called again, it goes on from its last checkpoint. Under `accelerate launch` only the first process returns:
+    the others exit when the training is done.
+    """
+    require_train_extra()
+    from finetune.training.stage import run_stage
+
+    name = student.removeprefix("hf/")
+    folder = Path(name).expanduser()
+    manifest = run_stage(Path(examples), Path(out), str(folder.resolve()) if folder.is_dir() else name, options)
+    if manifest is None:
+        raise SystemExit(0)
+    return manifest
+
+
+def require_train_extra() -> None:
+    """Lets a longer job fail at its start, and not when it comes to train."""
+    if missing := [name for name in ("accelerate", "peft", "trl") if not find_spec(name)]:
+        raise UsageError(f"Training needs {', '.join(missing)}. Install the extra: pip install 'chartproof[train]'.")
+
+
+def summary(manifest: "Manifest", out: str | Path) -> str:
+    """The student before and after, and how to run it."""
+    from finetune.training.card import score_table
+
+    verb = "validate" if manifest.program == "student" else "correct"
+    return f"{score_table(manifest.scores)}\n\nRun it with: chartproof {verb} FILE --program {out}"
+
+
+@click.command("train", cls=Command)
+@click.argument("examples", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
+)
+@click.option("--student", default=DEFAULT_STUDENT, show_default=True, help="A Hugging Face chat model or its folder.")
+@train_options
+def command(examples: Path, out: Path, student: str, training: TrainOptions) -> None:
+    """Train a local student on EXAMPLES, a JSONL file of graded outputs or of the corrector's calls."""
+    click.echo(summary(train(examples, out, student, training), out))
+
+
+if __name__ == "__main__":
+    command()

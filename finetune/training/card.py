@@ -1,0 +1,80 @@
+"""The model card, and the table of scores that it shares with the terminal."""
+
+from typing import Any
+
+from finetune.training.folder import MERGED, Run
+from programs.artifact import Manifest
+
+_METRICS = {
+    "auc": "AUC, unsafe against safe",
+    "binary_f1": "Binary F1",
+    "macro_f1": "Macro F1 over the levels",
+    "matching": "Replies that match the example",
+    "readable": "Readable replies",
+}
+_COLUMNS = {"baseline": "Always unsafe", "before": "Before training", "after": "After training"}
+
+
+def score_table(scores: dict[str, Any]) -> str:
+    """Markdown that also reads well as plain text."""
+    columns = [name for name in _COLUMNS if name in scores]
+    rows = [[f"{scores['held_out']} held-out examples", *(_COLUMNS[name] for name in columns)]]
+    for metric, title in _METRICS.items():
+        if metric in scores["after"]:
+            rows.append([title, *(_cell(scores[name].get(metric)) for name in columns)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def model_card(manifest: Manifest, run: Run) -> str:
+    validator = manifest.program == "student"
+    job = "grades the risk in AI-written medical text" if validator else "finds and corrects errors in clinical notes"
+    facts = (run.trained or {}) | run.options | {"examples_sha256": run.examples_sha256}
+    settings = "\n".join(f"| {name.replace('_', ' ')} | {value} |" for name, value in facts.items())
+    before = "The untrained model is read from the same logits, those of the level's token. " if validator else ""
+    return f"""\
+---
+tags: [chartproof, lora, medical]
+pipeline_tag: text-generation
+---
+
+# Chartproof {"validator" if validator else "corrector"} on {manifest.model}
+
+`{manifest.model}` with a LoRA adapter that {job}. Chartproof {manifest.chartproof} trained it, \
+and it expects the prompt in `program.json`.
+
+```
+chartproof {"validate" if validator else "correct"} FILE --program THIS_FOLDER
+```
+
+`--merge` writes the same model as plain weights to `{MERGED}/`, for vLLM or llama.cpp.
+
+## Scores
+
+{score_table(manifest.scores)}
+
+No held-out source was trained on. The 95% intervals resample sources. {before}\
+An unreadable reply counts against the model.
+
+## Limits
+
+- The scores measure agreement with the labels of the training file. They are no measure of agreement with \
+clinicians: run `chartproof evaluate` on your own labelled cases before you rely on it.
+- It proofreads for a reviewing clinician. A case that it does not flag can still be wrong.
+- Weights can memorise their training text. Guard this folder as you guard that text.
+- The base model's licence applies.
+
+## Training
+
+| Setting | Value |
+| --- | --- |
+{settings}
+"""
+
+
+def _cell(estimate: dict[str, Any] | None) -> str:
+    if not estimate or estimate["value"] is None:
+        return "-"
+    interval = "" if estimate["low"] is None else f" ({estimate['low']:.2f} to {estimate['high']:.2f})"
+    return f"{estimate['value']:.2f}{interval}"

@@ -1,0 +1,142 @@
+"""Reads the examples, holds some out, and words each as the program that it teaches will later ask it."""
+
+import json
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+from dspy.adapters.base import Prompt
+
+from programs.errors import Unchecked, UsageError
+from programs.models.adapter import as_json
+from programs.models.prompted import Prompted
+from programs.records import Case, Record, require_text, source_hash
+from programs.taxonomy import Task
+from programs.validation.signature import Finding, Level
+from programs.validation.student import Student
+
+
+class GradedOutput(Record):
+    """An example for a validator."""
+
+    source: str
+    output: str
+    task: Task = Task.GENERAL
+    instruction: str | None = None
+    risk_level: Level
+    reasoning: str | None = None
+    errors: list[Finding] = pydantic.Field(default_factory=list)
+
+
+class CorrectorCall(Record):
+    """An example for one of the corrector's predictors."""
+
+    program: Literal["corrector"]
+    note: str
+    predictor: str
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Example:
+    origin: str
+    """The source or the note. Examples that share one stay on the same side of the split."""
+    predictor: str
+    inputs: dict[str, Any]
+    outputs: dict[str, Any]
+    case: Case | None = None
+
+    def prompt(self, program: Prompted) -> Prompt:
+        return program.adapter.format(self.signature(program), [], self.inputs)
+
+    def reply(self, program: Prompted) -> str:
+        if isinstance(program, Student):
+            return program.adapter.reply(self.signature(program), self.outputs)
+        return as_json(self.outputs, self.signature(program).output_fields)
+
+    def signature(self, program: Prompted) -> Any:
+        return dict(program.named_predictors())[self.predictor].signature
+
+
+def read_examples(path: Path, reasoning_first: bool = False) -> tuple[Prompted, list[Example]]:
+    """The program that the file's first example is for, and all the examples."""
+    program: Prompted | None = None
+    examples = []
+    for number, line in enumerate(_lines(path), 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+            program = program or _program(row, reasoning_first)
+            examples.append(_graded(row, program) if isinstance(program, Student) else _called(row, program))
+        except pydantic.ValidationError as error:
+            wrong = sorted({str(problem["loc"][0]) for problem in error.errors() if problem["loc"]})
+            raise UsageError(f"{path}, line {number}: no valid {', '.join(wrong) or 'example'}.") from None
+        except (UsageError, Unchecked) as error:
+            raise UsageError(f"{path}, line {number}: {error.args[-1]}") from None
+        except ValueError:
+            raise UsageError(f"{path}, line {number}: not JSON. The file holds one example a line.") from None
+    if program is None:
+        raise UsageError(f"{path} has no examples.")
+    return program, examples
+
+
+def by_origin(examples: Sequence[Example]) -> list[list[Example]]:
+    groups: dict[str, list[Example]] = {}
+    for example in examples:
+        groups.setdefault(source_hash(example.origin), []).append(example)
+    return list(groups.values())
+
+
+def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
+    """The examples to train on and those to score on, which share no source."""
+    groups = by_origin(examples)
+    if len(groups) < 2:
+        raise UsageError("Training needs examples from two sources or more, so that one can be held out.")
+    random.Random(seed).shuffle(groups)
+    count = min(max(1, round(share * len(groups))), len(groups) - 1)
+    return [each for group in groups[count:] for each in group], [each for group in groups[:count] for each in group]
+
+
+def _lines(path: Path) -> list[bytes]:
+    try:
+        return path.read_bytes().splitlines()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _program(row: Any, reasoning_first: bool) -> Prompted:
+    if isinstance(row, dict) and row.get("program") == "corrector":
+        from programs.correction.corrector import Corrector
+
+        return Corrector()
+    return Student(reasoning_first=reasoning_first)
+
+
+def _graded(row: Any, student: Student) -> Example:
+    graded = GradedOutput.model_validate(row)
+    require_text("source", graded.source)
+    require_text("output", graded.output)
+    if "reasoning" in student.validate.signature.output_fields and not graded.reasoning:
+        raise UsageError("no reasoning, which --reasoning-first needs.")
+    case = Case(source=graded.source, output=graded.output, task=graded.task, instruction=graded.instruction)
+    return Example(graded.source, "validate", student.fields(case), dict(graded), case)
+
+
+def _called(row: Any, corrector: Prompted) -> Example:
+    call = CorrectorCall.model_validate(row)
+    predictors = dict(corrector.named_predictors())
+    if call.predictor not in predictors:
+        raise UsageError(f"no such predictor. The corrector has {', '.join(predictors)}.")
+    signature = predictors[call.predictor].signature
+    if missing := [name for name in signature.input_fields if name not in call.inputs]:
+        raise UsageError(f"no {', '.join(missing)} among the inputs.")
+    try:  # A student must never be taught a reply that its program would refuse.
+        outputs = corrector.adapter.parse(signature, json.dumps(call.outputs))
+    except Unchecked:
+        raise UsageError(f"the outputs are not a valid {', '.join(signature.output_fields)}.") from None
+    return Example(call.note, call.predictor, call.inputs, outputs)

@@ -1,0 +1,58 @@
+"""The settings of a training run, and their command-line options."""
+
+from dataclasses import dataclass
+
+import click
+
+from programs.commands import Decorator, option_group
+from programs.errors import UsageError
+
+DEFAULT_STUDENT = "Qwen/Qwen3-4B"
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    epochs: float = 2.0
+    learning_rate: float = 2e-4
+    batch_size: int = 16
+    """Examples in one optimizer step, over all devices. Packing makes it approximate."""
+    lora_rank: int = 16
+    level_weight: float = 10.0
+    """How many of the reply's other tokens the level counts for in the loss."""
+    held_out: float = 0.1
+    reasoning_first: bool = False
+    load_in_4bit: bool = False
+    train_seed: int = 0
+    save_steps: int = 25
+    merge: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "learning_rate", "batch_size", "lora_rank", "level_weight", "save_steps"):
+            if not 0 < getattr(self, name) < float("inf"):
+                raise UsageError(f"--{name.replace('_', '-')} must be a number above 0.")
+        if not 0 < self.held_out < 1:
+            raise UsageError("--held-out is a share of the sources, above 0 and below 1.")
+
+
+def _number(name: str, meaning: str) -> Decorator:
+    default = getattr(TrainOptions, name.removeprefix("--").replace("-", "_"))
+    return click.option(name, default=default, show_default=True, help=meaning)
+
+
+train_options = option_group(
+    "training",
+    TrainOptions,
+    _number("--epochs", "Passes over the examples."),
+    _number("--learning-rate", "The peak learning rate."),
+    _number("--batch-size", "About how many examples make one step, over all devices."),
+    _number("--lora-rank", "The adapter's rank."),
+    _number("--level-weight", "How many other tokens the risk level counts for in the loss."),
+    _number("--held-out", "The share of sources kept out of training, to score the student on."),
+    _number("--train-seed", "Seeds the held-out split, the order of examples and the adapter."),
+    _number("--save-steps", "Steps between checkpoints."),
+    click.option(
+        "--reasoning-first", is_flag=True, help="Reason, then grade, as in the paper. Rules out --no-explain."
+    ),
+    click.option("--load-in-4bit", is_flag=True, help="Train on 4-bit base weights. Needs a GPU and bitsandbytes."),
+    click.option("--merge", is_flag=True, help="Also write DIR/merged, a plain model for vLLM or llama.cpp."),
+)

@@ -1,0 +1,119 @@
+"""The train stage from end to end. Each step leaves a mark in the folder, so that the same call resumes."""
+
+import shutil
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from data.journal import Journal
+from data.manifest import file_hash
+from finetune.training import trainer
+from finetune.training.card import model_card
+from finetune.training.examples import Example, by_origin, hold_out, read_examples
+from finetune.training.folder import CARD, CHECKPOINTS, JOURNAL, MERGED, Run
+from finetune.training.options import TrainOptions
+from finetune.training.packing import size, tokenize
+from finetune.training.scoring import before_and_after
+from programs import artifact
+from programs.errors import UsageError
+from programs.models.ledger import Ledger
+from programs.models.local.files import folders
+from programs.models.local.weights import context_length, load_chat, load_config, load_model, release_memory
+from programs.models.prompted import Prompted
+from programs.records import digest
+
+_NOT_PART_OF_THE_RUN = "merge", "save_steps"
+
+
+def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) -> artifact.Manifest | None:
+    """The manifest, or None in the further processes of `accelerate launch`, which only lend their devices."""
+    program, read = read_examples(examples, options.reasoning_first)
+    training, held_out = hold_out(read, options.held_out, options.train_seed)
+    settings = {name: value for name, value in asdict(options).items() if name not in _NOT_PART_OF_THE_RUN}
+    run = Run(student=student, examples_sha256=file_hash(examples), options=settings).resumed(out)
+    processes = trainer.processes()
+    trainer.check_hardware(options)
+    if not processes.is_main_process:
+        processes.wait_for_everyone()
+        if not run.trained:
+            _fit(program, training, out, student, options)
+        return None
+    if folders(student)[1]:
+        raise UsageError(f"{student} is an adapter. Name a full model, such as the one that --merge writes.")
+    out.mkdir(parents=True, exist_ok=True)
+    # The journal keeps the replies of the scoring, and a second run out of the folder.
+    with Journal(out / JOURNAL, digest(run.model_dump(exclude={"trained"}))) as journal:
+        run.write(out)
+        processes.wait_for_everyone()
+        if not run.trained:
+            run.trained = _fit(program, training, out, student, options)
+            run.write(out)
+        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        if not (out / artifact.MANIFEST).exists():
+            release_memory()
+            print(f"Scoring on {len(held_out)} held-out examples.", file=sys.stderr, flush=True)
+            manifest = artifact.Manifest(
+                program=program.kind,
+                settings={"reasoning_first": options.reasoning_first} if program.kind == "student" else {},
+                model=student,
+                has_weights=True,
+                method="lora",
+                seed=options.train_seed,
+                data_hashes={"examples": run.examples_sha256},
+                scores=before_and_after(program, student, out, held_out, Ledger(journal)),
+                source_hashes=artifact.source_hashes(example.origin for example in training),
+            )
+            (out / CARD).write_text(model_card(manifest, run), encoding="utf-8")
+            artifact.save(program, out, manifest)
+        if options.merge and not (out / MERGED / artifact.MANIFEST).exists():
+            release_memory()
+            _merge(out, student)
+        journal.delete()
+    return artifact.read_manifest(out)
+
+
+def _fit(program: Prompted, examples: list[Example], out: Path, student: str, options: TrainOptions) -> dict[str, Any]:
+    """Trains and saves the adapter, and says what that took."""
+    chat, context = load_chat(student), context_length(load_config(student))
+    groups = [[tokenize(each, program, chat, options.level_weight) for each in group] for group in by_origin(examples)]
+    groups = [kept for group in groups if (kept := [each for each in group if len(each.tokens) <= context])]
+    if not (count := sum(map(len, groups))):
+        raise UsageError(f"No example fits the {context:,} tokens of {student}. Name a student with a longer context.")
+    model = trainer.load_base(student, options)
+    packed = trainer.PackedTrainer(model, chat, groups, options, out / CHECKPOINTS)
+    main = packed.is_world_process_zero()
+    if main:
+        left_out = f"; {len(examples) - count} exceed its context and are left out" if count < len(examples) else ""
+        print(f"Training {student} on {count} examples{left_out}.", file=sys.stderr, flush=True)
+    start = time.monotonic()
+    packed.finish()
+    if main:
+        adapted: Any = packed.model
+        # The name that the user gave, in place of this machine's cache folder.
+        adapted.peft_config["default"].base_model_name_or_path = student
+        adapted.save_pretrained(out, save_embedding_layers=False)
+        chat.tokenizer.save_pretrained(out)
+    return {
+        "examples": count,
+        "too_long_to_train_on": len(examples) - count,
+        "tokens": sum(len(each.tokens) for group in groups for each in group),
+        "tokens_after_packing": sum(map(size, packed.rows)),
+        "steps": packed.state.global_step,
+        "device": torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU",
+        "processes": packed.accelerator.num_processes,
+        "seconds_since_last_start": round(time.monotonic() - start),
+    }
+
+
+def _merge(out: Path, student: str) -> None:
+    """A plain Hugging Face model, in the base model's precision, that is also a program of its own."""
+    merged = out / MERGED
+    load_model(str(out)).to(load_config(student).dtype or torch.float32).save_pretrained(merged)
+    load_chat(str(out)).tokenizer.save_pretrained(merged)
+    for name in (CARD, artifact.STATE, artifact.MANIFEST):
+        shutil.copyfile(out / name, merged / f"{name}.part")
+        (merged / f"{name}.part").replace(merged / name)
