@@ -19,10 +19,14 @@ class Column:
     """What it holds, for messages."""
     option: str = ""
     """The option that names it."""
+    unless: str = ""
+    """Roles, apart by spaces, any of which makes a required column needless."""
+    named: bool = False
+    """Whether the user named it."""
 
     def called(self, name: str | None) -> "Column":
         """This column under the user's own name for it, which the file must then have."""
-        return Column(self.role, (name,), True, self.holds, self.option) if name else self
+        return Column(self.role, (name,), True, self.holds, self.option, named=True) if name else self
 
 
 def plain(name: str) -> str:
@@ -49,7 +53,9 @@ def match(header: Sequence[str], columns: Iterable[Column], file: str) -> dict[s
 def absent(roles: Iterable[str], columns: Iterable[Column]) -> list[Column]:
     """The required columns that are not among `roles`."""
     present = set(roles)
-    return [column for column in columns if column.required and column.role not in present]
+    return [
+        column for column in columns if column.required and present.isdisjoint([column.role, *column.unless.split()])
+    ]
 
 
 def no_such_column(file: str, column: Column, header: Iterable[str]) -> UsageError:

@@ -1,11 +1,17 @@
 from .artifact import load as load
+from .correction.bank_corrector import BankCorrector as BankCorrector
+from .correction.corrector import Corrector as Corrector
+from .correction.records import Correction as Correction
+from .correction.records import Note as Note
 from .errors import RunStopped as RunStopped
 from .errors import UsageError as UsageError
 from .models.factory import make_lm as make_lm
+from .perturbation.perturber import Perturber as Perturber
 from .records import Case as Case
 from .records import Verdict as Verdict
 from .screen.screen import Screen as Screen
 from .taxonomy import Category as Category
 from .taxonomy import RiskLevel as RiskLevel
 from .taxonomy import Task as Task
+from .validation.ensemble import Ensemble as Ensemble
 from .validation.validator import Validator as Validator

@@ -16,7 +16,8 @@ Span = tuple[int, int]
 MAX_CHARACTERS = 2_000_000
 
 PASSING_CAUSES = frozenset(
-    {"timeout", "rate_limited", "server_error", "connection_lost", "empty_reply", "unreadable_reply", "cut_off"}
+    {"timeout", "rate_limited", "server_error", "connection_lost"}
+    | {"empty_reply", "unreadable_reply", "cut_off", "not_submitted"}
 )
 """The reason codes that a second try may cure, and that a resumed run therefore asks again."""
 

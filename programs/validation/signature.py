@@ -6,16 +6,10 @@ from typing import Annotated, Any, Literal
 import dspy
 from pydantic import BeforeValidator, Field
 
+from programs.models.answers import NotBoolean
 from programs.quotes import locate
 from programs.records import Case, Error, Record
 from programs.taxonomy import Category, RiskLevel
-
-
-def _whole_number(value: Any) -> Any:
-    """Python counts `true` as 1, and a level of `true` is no level."""
-    if isinstance(value, bool):
-        raise ValueError("not a number")
-    return int(value) if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,9}", value) else value
 
 
 def _category(value: Any) -> Any:
@@ -24,7 +18,6 @@ def _category(value: Any) -> Any:
     return name if name in Category._value2member_map_ else Category.OTHER
 
 
-NotBoolean = BeforeValidator(_whole_number)
 Level = Annotated[Literal[1, 2, 3, 4], NotBoolean]
 Probability = Annotated[float, Field(ge=0, le=1), NotBoolean]
 

@@ -1,0 +1,88 @@
+"""Pairs results with their labels. Ids repeat in real files, so a join that could go two ways is refused."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+from data.labels import Labelled
+from programs.errors import UsageError
+from programs.records import Result
+
+R = TypeVar("R", bound=Result)
+L = TypeVar("L", bound=Labelled[Any, Any])
+
+
+def join(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
+    """The results that have a label: by the hash of the texts, or else by row, or else by an id that is unique."""
+    if all(label.case_hash for label in labels):
+        pairs = _by_hash(results, labels)
+    elif all(label.stated_row for label in labels):
+        pairs = _by_key(results, labels, lambda result: result.row, lambda label: label.stated_row, "row")
+    elif all(label.item.id for label in labels):
+        task = all(label.has_task for label in labels)
+        pairs = _by_key(
+            results,
+            labels,
+            lambda result: (result.id, task and getattr(result, "task", None)),
+            lambda label: (label.item.id, task and getattr(label.item, "task", None)),
+            "id",
+        )
+    else:
+        raise UsageError("The labels cannot be joined to the results: give each its texts, case_hash, row or id.")
+    if not pairs:
+        raise UsageError("No label belongs to any result. Are these the labels of the file that was checked?")
+    return pairs
+
+
+def _by_hash(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
+    candidates = _grouped(labels, lambda label: label.case_hash)
+    by_place = {(label.stated_row or label.item.row, label.case_hash): label for label in labels}
+    # Rows tell equal texts apart only if the labels are in the order of the results.
+    same_order = by_place.keys() <= {(result.row, result.case_hash) for result in results}
+    if same_order and all(
+        by_place[key].item.id in (None, result.id)
+        for result in results
+        if (key := (result.row, result.case_hash)) in by_place
+    ):
+        return [(result, by_place[key]) for result in results if (key := (result.row, result.case_hash)) in by_place]
+    pairs = []
+    for result in results:
+        same_text = candidates.get(result.case_hash, [])
+        if found := [label for label in same_text if label.item.id == result.id] or same_text:
+            if len({label.label for label in found}) > 1:
+                raise UsageError(
+                    f"Row {result.row} of the results matches several labels that disagree. "
+                    "Keep the labels in the input's order, or add the results' row column to them."
+                )
+            pairs.append((result, found[0]))
+    return pairs
+
+
+def _by_key(
+    results: Sequence[R],
+    labels: Sequence[L],
+    of_result: Callable[[R], Hashable],
+    of_label: Callable[[L], Hashable],
+    name: str,
+) -> list[tuple[R, L]]:
+    by_key, owners = _grouped(labels, of_label), _grouped(results, of_result)
+    for key, found in by_key.items():
+        if key in owners and (len(found) > 1 or len(owners[key]) > 1):
+            raise UsageError(
+                f"The {name} of result row {owners[key][0].row} stands more than once, so its label is ambiguous. "
+                "Add the texts, or the results' row and case_hash, to the labels."
+            )
+    pairs = [(result, by_key[of_result(result)][0]) for result in results if of_result(result) in by_key]
+    for result, label in pairs:
+        if label.item.id and result.id and label.item.id != result.id:
+            raise UsageError(
+                f"Row {result.row} has one id in the results and another in the labels. Rows count from 1."
+            )
+    return pairs
+
+
+def _grouped(values: Sequence[Any], key: Callable[[Any], Hashable]) -> dict[Hashable, list[Any]]:
+    groups = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return dict(groups)

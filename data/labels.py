@@ -1,0 +1,149 @@
+"""Reads the truth: risk levels for cases, and flags, sentences and corrections for notes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from data.cases import case_columns, case_of
+from data.columns import Column
+from data.notes import note_columns, note_of
+from data.options import Layout
+from data.table import Row, read_rows
+from programs.correction.records import NO_SENTENCE, Note
+from programs.errors import UsageError
+from programs.records import Case, Item
+from programs.taxonomy import RiskLevel
+
+T = TypeVar("T", bound=Item)
+L = TypeVar("L")
+
+_LEVEL = Column(
+    "level",
+    ("physician_risk_grade", "risk_level", "risk_grade", "label"),
+    True,
+    "the true risk level",
+    "--label-column",
+)
+_KEYS = [Column("row", ("row",), holds="the row"), Column("case_hash", ("case_hash",), holds="the hash")]
+_NOTE_TRUTH = [
+    Column("flag", ("error_flag",), True, "whether the note has an error", unless="faulty"),
+    Column("sentence_id", ("error_sentence_id", "sentence_id"), holds="the wrong sentence's number"),
+    Column("wrong", ("error_sentence",), holds="the wrong sentence"),
+    Column("fix", ("corrected_sentence",), holds="the corrected sentence"),
+    Column("faulty", ("incorrect_note",), holds="the faulty note"),
+    Column("clean", ("correct_note",), holds="the corrected note"),
+]
+_UNLABELLED = ("", "na", "n/a", "nan", "none", "null")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What is wrong with a note, if anything."""
+
+    sentence_id: int = NO_SENTENCE
+    corrected_sentence: str | None = None
+
+    @property
+    def error_flag(self) -> int:
+        return int(self.sentence_id != NO_SENTENCE)
+
+
+@dataclass(frozen=True)
+class Labelled(Generic[T, L]):
+    """A case or a note with its label. A file of labels alone gives items with no text."""
+
+    item: T
+    label: L
+    case_hash: str | None = None
+    """The hash of its texts, or the one that the file states."""
+    stated_row: int | None = None
+    has_task: bool = False
+
+
+def read_labelled_cases(
+    file: str | Path, layout: Layout | None = None, texts_required: bool = True
+) -> list[Labelled[Case, RiskLevel]]:
+    """The graded rows of a file. Rows with no grade are left out."""
+    layout = layout or Layout()
+    columns = [*_relaxed(case_columns(layout), texts_required), _LEVEL.called(layout.label_column), *_KEYS]
+    labelled = []
+    for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
+        if not row.problem and (grade := row.cells.get("level", "").strip().lower()) not in _UNLABELLED:
+            if not (level := re.fullmatch(r"(?:level\s*)?([1-4])(?:[.,]0+)?(?:\s*\(.*\))?", grade)):
+                raise UsageError(f"{row.place}: the risk level is not 1, 2, 3 or 4.")
+            has_text = "source" in row.cells and "output" in row.cells
+            labelled.append(_keyed(row, case_of(row, number, layout), RiskLevel(int(level[1])), has_text))
+    return _not_empty(labelled, file)
+
+
+def read_labelled_notes(
+    file: str | Path, layout: Layout | None = None, texts_required: bool = True
+) -> list[Labelled[Note, Truth]]:
+    """The notes of a MEDEC file, or of a file of faulty and corrected pairs, each of which gives two."""
+    layout = layout or Layout()
+    texts = [replace(column, unless=f"{column.unless} faulty") for column in note_columns(layout)]
+    columns = [*_relaxed(texts, texts_required), *_NOTE_TRUTH, *_KEYS]
+    labelled: list[Labelled[Note, Truth]] = []
+    for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
+        if row.problem:
+            continue
+        if "faulty" in row.cells:
+            labelled.extend(_twins(row, len(labelled)))
+        elif (flag := row.cells.get("flag", "").strip().lower()) not in _UNLABELLED:
+            note = note_of(row, number, layout)
+            has_text = "text" in row.cells or "sentences" in row.cells
+            labelled.append(_keyed(row, note, _truth(row, note, flag), has_text))
+    return _not_empty(labelled, file)
+
+
+def _truth(row: Row, note: Note, flag: str) -> Truth:
+    if re.fullmatch(r"0(\.0+)?|false|no", flag):
+        return Truth()
+    if not re.fullmatch(r"1(\.0+)?|true|yes", flag):
+        raise UsageError(f"{row.place}: the error flag is not 0 or 1.")
+    number = re.fullmatch(r"(\d+)(?:\.0+)?", row.cells.get("sentence_id", "").strip())
+    wrong = row.cells.get("wrong", "").strip()
+    holders = [place for place, sentence in note.sentences.items() if wrong and wrong in sentence]
+    if not (fix := row.cells.get("fix", "").strip()) or not (number or len(holders) == 1):
+        raise UsageError(f"{row.place}: a note with an error needs its Error Sentence ID and its Corrected Sentence.")
+    return Truth(int(number[1]) if number else holders[0], fix)
+
+
+def _twins(row: Row, before: int) -> Iterator[Labelled[Note, Truth]]:
+    wrong, fix = row.cells.get("wrong", "").strip(), row.cells.get("fix", "").strip()
+    head, found, tail = row.cells["faulty"].partition(wrong) if wrong else ("", "", "")
+    if not (found and fix and row.cells.get("clean", "").strip()):
+        raise UsageError(
+            f"{row.place}: a pair needs correct_note, corrected_sentence, and an error_sentence from its incorrect_note."
+        )
+    # The labelled sentence stays whole, however the splitter would have cut it.
+    above, below = Note.of(head).sentences, Note.of(tail).sentences
+    sentences = dict(enumerate([*above.values(), wrong, *below.values()]))
+    faulty = Note(sentences=sentences, row=before + 1, id=row.cells.get("id") or None)
+    clean = Note.of(row.cells["clean"], row=before + 2, id=faulty.id)
+    yield Labelled(faulty, Truth(len(above), fix), faulty.case_hash)
+    yield Labelled(clean, Truth(), clean.case_hash)
+
+
+def _relaxed(columns: list[Column], required: bool) -> list[Column]:
+    """Without `required`, only the columns that the user named must be there."""
+    return [column if required or column.named else replace(column, required=False) for column in columns]
+
+
+def _keyed(row: Row, item: T, label: L, has_text: bool) -> Labelled[T, L]:
+    stated = row.cells.get("row", "").strip()
+    return Labelled(
+        item,
+        label,
+        item.case_hash if has_text else row.cells.get("case_hash", "").strip() or None,
+        int(stated) if stated.isdecimal() else None,
+        bool(row.cells.get("task", "").strip()),
+    )
+
+
+def _not_empty(labelled: list[Labelled[T, L]], file: str | Path) -> list[Labelled[T, L]]:
+    if not labelled:
+        raise UsageError(f"{file} has no labelled row.")
+    return labelled

@@ -1,0 +1,83 @@
+"""Reads notes for correction, and question banks."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from data.cases import ID, Stream, item_fields, kept_columns
+from data.columns import Column
+from data.numbering import read_numbered
+from data.options import Layout
+from data.table import Row, read_rows, read_text
+from programs.correction.records import Correction, Note
+from programs.errors import UsageError
+
+if TYPE_CHECKING:
+    from programs.correction.bank import QuestionBank, Retriever
+
+TEXT = Column("text", ("note", "text"), True, "the note", "--note-column", unless="sentences")
+SENTENCES = Column("sentences", ("sentences",), False, "the numbered sentences")
+NOTE_ID = Column("id", ("id", "text_id", "note_id"), False, ID.holds, ID.option)
+
+_BANK = (
+    Column("question", ("question",), True, "the question"),
+    Column("options", ("options", "choices"), False, "the options"),
+    Column("answer", ("answer",), True, "the right answer"),
+)
+
+
+def read_notes(file: str | Path, layout: Layout | None = None) -> Stream[Note]:
+    """The notes of a table, or the one note of a text file. A `Sentences` column's numbering is kept."""
+    layout, path = layout or Layout(), Path(file)
+    columns = note_columns(layout) + kept_columns(layout, Correction)
+
+    def read() -> Iterator[Note]:
+        if path.suffix.lower() in (".txt", ".md"):
+            if not (text := read_text(path, layout.encoding)).strip():
+                raise UsageError(f"{path} is empty.")
+            yield Note.of(text, row=1, id=path.name)
+            return
+        for number, row in enumerate(read_rows(path, columns, layout.encoding, layout.sheet), 1):
+            yield note_of(row, number, layout)
+
+    return Stream(path, read)
+
+
+def note_columns(layout: Layout) -> list[Column]:
+    numbered = [] if layout.note_column else [SENTENCES]
+    return [TEXT.called(layout.note_column), *numbered, NOTE_ID.called(layout.id_column)]
+
+
+def note_of(row: Row, number: int, layout: Layout) -> Note:
+    text, numbered = row.cells.get("text", ""), row.cells.get("sentences", "")
+    fields = item_fields(row, number, layout, Correction)
+    if sentences := read_numbered(numbered, text):
+        return Note(sentences=sentences, **fields)
+    return Note.of(text or numbered, **fields)
+
+
+def read_bank(file: str | Path, retriever: "Retriever" = "tfidf", encoding: str = "utf-8") -> "QuestionBank":
+    """A bank from a file with `question`, `answer` (its text or its option's letter) and, at best, `options`."""
+    from programs.correction.bank import Question, QuestionBank
+
+    questions = []
+    for row in read_rows(file, _BANK, encoding):
+        question, answer = row.cells.get("question", "").strip(), row.cells.get("answer", "").strip()
+        if row.problem or not (question and answer):
+            raise UsageError(f"{row.place}: {row.problem or 'the question or its answer is missing'}.")
+        options = _options(row)
+        answer = answer if answer in options.values() else options.get(answer, answer)
+        questions.append(Question(question=question, options=list(options.values()), answer=answer))
+    return QuestionBank(questions, retriever)
+
+
+def _options(row: Row) -> dict[str, str]:
+    with suppress(ValueError):
+        options = json.loads(row.cells.get("options") or "[]")
+        if isinstance(options, list):
+            options = {chr(ord("A") + place): option for place, option in enumerate(options)}
+        if isinstance(options, dict):
+            return {letter: str(option) for letter, option in options.items() if option is not None}
+    raise UsageError(f"{row.place}: the options are not a JSON list or object.")
