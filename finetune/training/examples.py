@@ -1,7 +1,6 @@
 """Reads the examples, holds some out, and words each as the program that it teaches will later ask it."""
 
 import json
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,8 @@ from typing import Any, Literal
 import pydantic
 from dspy.adapters.base import Prompt
 
+from data.splits import same_source, split, twins
+from programs.correction.corrector import Corrector
 from programs.errors import Unchecked, UsageError
 from programs.models.adapter import as_json
 from programs.models.prompted import Prompted
@@ -92,14 +93,14 @@ def by_origin(examples: Sequence[Example]) -> list[list[Example]]:
     return list(groups.values())
 
 
-def hold_out(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """The examples to train on and those to score on, which share no source."""
-    groups = by_origin(examples)
-    if len(groups) < 2:
-        raise UsageError("Training needs examples from two sources or more, so that one can be held out.")
-    random.Random(seed).shuffle(groups)
-    count = min(max(1, round(share * len(groups))), len(groups) - 1)
-    return [each for group in groups[count:] for each in group], [each for group in groups[:count] for each in group]
+def families(examples: Sequence[Example]) -> list[int]:
+    """A number for each example, which relatives share: outputs of one source, or a note and its twin."""
+    return (same_source if examples[0].case else twins)([example.origin for example in examples])
+
+
+def hold_out(examples: Sequence[Example], share: float, seed: int) -> list[list[Example]]:
+    """The examples to train on and those to score on, with no relatives between them."""
+    return split(examples, families(examples), [1 - share, share], seed)
 
 
 def _lines(path: Path) -> list[bytes]:
@@ -111,8 +112,6 @@ def _lines(path: Path) -> list[bytes]:
 
 def _program(row: Any, reasoning_first: bool) -> Prompted:
     if isinstance(row, dict) and row.get("program") == "corrector":
-        from programs.correction.corrector import Corrector
-
         return Corrector()
     return Student(reasoning_first=reasoning_first)
 

@@ -31,7 +31,7 @@ class TrainOptions:
             if not 0 < getattr(self, name) < float("inf"):
                 raise UsageError(f"--{name.replace('_', '-')} must be a number above 0.")
         if not 0 < self.held_out < 1:
-            raise UsageError("--held-out is a share of the sources, above 0 and below 1.")
+            raise UsageError("--held-out is a share of the examples, above 0 and below 1.")
 
 
 def _number(name: str, meaning: str) -> Decorator:
@@ -47,7 +47,7 @@ train_options = option_group(
     _number("--batch-size", "About how many examples make one step, over all devices."),
     _number("--lora-rank", "The adapter's rank."),
     _number("--level-weight", "How many other tokens the risk level counts for in the loss."),
-    _number("--held-out", "The share of sources kept out of training, to score the student on."),
+    _number("--held-out", "The share of examples kept out of training, to score the student on."),
     _number("--train-seed", "Seeds the held-out split, the order of examples and the adapter."),
     _number("--save-steps", "Steps between checkpoints."),
     click.option(

@@ -92,10 +92,9 @@ def _fit(program: Prompted, examples: list[Example], out: Path, student: str, op
     start = time.monotonic()
     packed.finish()
     if main:
-        adapted: Any = packed.model
         # The name that the user gave, in place of this machine's cache folder.
-        adapted.peft_config["default"].base_model_name_or_path = student
-        adapted.save_pretrained(out, save_embedding_layers=False)
+        packed.model.peft_config["default"].base_model_name_or_path = student
+        packed.model.save_pretrained(out, save_embedding_layers=False)
         chat.tokenizer.save_pretrained(out)
     return {
         "examples": count,

@@ -29,7 +29,8 @@ _CPU_ROW, _GPU_ROW = 512, 3072
 class PackedTrainer(trl.SFTTrainer):
     """Trains on rows of `packing`, and computes logits only where a reply's token is predicted."""
 
-    loss_is_scaled_for_ga = False
+    loss_is_scaled_for_ga: Any = False
+    model: Any
 
     def __init__(
         self, model: Any, chat: Chat, groups: Sequence[Sequence[Tokenized]], options: TrainOptions, checkpoints: Path

@@ -22,7 +22,8 @@ _ONE_LEVEL = {
     "type": "json_schema",
     "json_schema": {"name": "level", "schema": {"type": "integer", "enum": [level.value for level in RiskLevel]}},
 }
-_ALTERNATIVES = 10
+# Servers list 20 alternatives at most. A whole reply gets them for every token, so it asks for few.
+_MOST_ALTERNATIVES, _FEW_ALTERNATIVES = 20, 5
 
 
 class Grade(dspy.Signature):
@@ -53,7 +54,7 @@ class StudentAdapter(StrictAdapter):
         return super().__call__(lm, self.options() | lm_kwargs, *call, **named)
 
     def options(self) -> dict[str, Any]:
-        return {"logprobs": True, "top_logprobs": _ALTERNATIVES}
+        return {"logprobs": True, "top_logprobs": _FEW_ALTERNATIVES}
 
     def response_format(self, signature: type[dspy.Signature]) -> dict[str, Any] | None:
         return None
@@ -83,7 +84,7 @@ class OnePassAdapter(StudentAdapter):
     """Asks for the reply's first token alone."""
 
     def options(self) -> dict[str, Any]:
-        return super().options() | {"max_tokens": 1}
+        return super().options() | {"max_tokens": 1, "top_logprobs": _MOST_ALTERNATIVES}
 
     def response_format(self, signature: type[dspy.Signature]) -> dict[str, Any]:
         return _ONE_LEVEL

@@ -35,9 +35,10 @@ def load_model(name: str, **options: Any) -> Any:
     gpu = torch.cuda.is_available()
     defaults = {"dtype": torch.bfloat16, "device_map": torch.cuda.current_device()} if gpu else {"dtype": torch.float32}
     with _loading(name):
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
             base, use_safetensors=True, output_loading_info=True, **defaults | options
         )
+        model, report = loaded
         if report["missing_keys"]:  # Transformers would fill them with random numbers.
             raise RunStopped(f"The model {name} lacks {len(report['missing_keys'])} of a chat model's weights.")
         if adapter:
