@@ -1,6 +1,7 @@
 from .bench import load_medval_bench as load_medval_bench
 from .cases import read_cases as read_cases
 from .cases import read_pair as read_pair
+from .cases import read_sources as read_sources
 from .labels import read_labelled_cases as read_labelled_cases
 from .labels import read_labelled_notes as read_labelled_notes
 from .notes import read_bank as read_bank

@@ -13,6 +13,7 @@ from programs.taxonomy import Task
 
 SOURCE = Column("source", ("source", "input"), True, "the source text", "--source-column")
 OUTPUT = Column("output", ("output",), True, "the AI's text", "--output-column")
+REFERENCE = Column("output", ("reference", "reference_output"), False, "the reference output", "--output-column")
 TASK = Column("task", ("task",), False, "the task", "--task-column")
 ID = Column("id", ("id",), False, "the id", "--id-column")
 
@@ -31,8 +32,16 @@ class Stream(Generic[T]):
 
 def read_cases(file: str | Path, layout: Layout | None = None) -> Stream[Case]:
     """The cases of a CSV, TSV, JSONL, JSON, Parquet or xlsx file. A broken row is a case with a `problem`."""
-    layout = layout or Layout()
-    columns = case_columns(layout) + kept_columns(layout, Verdict)
+    return _read(file, layout or Layout(), OUTPUT)
+
+
+def read_sources(file: str | Path, layout: Layout | None = None) -> Stream[Case]:
+    """Sources to write outputs for. A case's `output` is the file's faithful reference, or empty."""
+    return _read(file, layout or Layout(), REFERENCE)
+
+
+def _read(file: str | Path, layout: Layout, output: Column) -> Stream[Case]:
+    columns = case_columns(layout, output) + kept_columns(layout, Verdict)
 
     def read() -> Iterator[Case]:
         for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
@@ -48,10 +57,10 @@ def read_pair(source: Path, output: Path, layout: Layout | None = None) -> list[
     return [case_of(Row(str(output), texts | {"id": output.name}), 1, layout)]
 
 
-def case_columns(layout: Layout) -> list[Column]:
+def case_columns(layout: Layout, output: Column = OUTPUT) -> list[Column]:
     return [
         SOURCE.called(layout.source_column),
-        OUTPUT.called(layout.output_column),
+        output.called(layout.output_column),
         TASK.called(layout.task_column),
         ID.called(layout.id_column),
     ]

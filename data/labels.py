@@ -44,6 +44,8 @@ class Truth:
 
     sentence_id: int = NO_SENTENCE
     corrected_sentence: str | None = None
+    sentence: str | None = None
+    """The wrong sentence, where the file has it."""
 
     @property
     def error_flag(self) -> int:
@@ -108,7 +110,8 @@ def _truth(row: Row, note: Note, flag: str) -> Truth:
     holders = [place for place, sentence in note.sentences.items() if wrong and wrong in sentence]
     if not (fix := row.cells.get("fix", "").strip()) or not (number or len(holders) == 1):
         raise UsageError(f"{row.place}: a note with an error needs its Error Sentence ID and its Corrected Sentence.")
-    return Truth(int(number[1]) if number else holders[0], fix)
+    place = int(number[1]) if number else holders[0]
+    return Truth(place, fix, note.sentences.get(place, wrong or None))
 
 
 def _twins(row: Row, before: int) -> Iterator[Labelled[Note, Truth]]:
@@ -123,7 +126,7 @@ def _twins(row: Row, before: int) -> Iterator[Labelled[Note, Truth]]:
     sentences = dict(enumerate([*above.values(), wrong, *below.values()]))
     faulty = Note(sentences=sentences, row=before + 1, id=row.cells.get("id") or None)
     clean = Note.of(row.cells["clean"], row=before + 2, id=faulty.id)
-    yield Labelled(faulty, Truth(len(above), fix), faulty.case_hash)
+    yield Labelled(faulty, Truth(len(above), fix, wrong), faulty.case_hash)
     yield Labelled(clean, Truth(), clean.case_hash)
 
 

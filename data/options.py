@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import click
 
@@ -67,6 +68,28 @@ def layout_options(*names: str) -> Decorator:
     return option_group("layout", Layout, *(_OPTIONS[name] for name in (*names, "id_column", "encoding", "sheet")))
 
 
+@dataclass(frozen=True)
+class Bank:
+    """The question bank that a command names, if any."""
+
+    bank: Path | None = None
+    retriever: Literal["tfidf", "bm25"] = "tfidf"
+
+    def keywords(self) -> dict[str, Any]:
+        """For a corrector's constructor."""
+        from data.notes import read_bank
+
+        return {"bank": read_bank(self.bank, self.retriever)} if self.bank else {}
+
+
+bank_options = option_group(
+    "bank",
+    Bank,
+    click.option("--bank", type=click.Path(path_type=Path), help="Exam questions with their options and answers."),
+    click.option(
+        "--retriever", type=click.Choice(["tfidf", "bm25"]), default="tfidf", show_default=True, help="For --bank."
+    ),
+)
 concurrency_option = click.option(
     "--concurrency", type=click.IntRange(1, 1024), help="Cases in work at once.  [default: to suit the model]"
 )

@@ -10,8 +10,9 @@ import pydantic
 
 from data import formats
 from data.table import reading
+from programs.correction.records import Correction
 from programs.errors import UsageError
-from programs.records import Item, Result
+from programs.records import Item, Result, Verdict
 
 R = TypeVar("R", bound=Result)
 Write = Callable[[Item, Any], object]
@@ -96,6 +97,18 @@ def _value(name: str, cell: str, kind: type[Result]) -> Any:
     if not cell and name in kind.model_fields:
         return None
     return json.loads(cell) if name in _JSON_FIELDS and name in kind.model_fields else cell.removeprefix("'")
+
+
+def result_type_of(path: Path) -> type[Result]:
+    """Whether a results file holds verdicts or corrections."""
+    with reading(path, "utf-8") as codec:
+        for _, fields in format_of(path).records(path, codec, Result):
+            return (
+                Correction
+                if isinstance(fields, dict) and "needs_review" not in fields and "error_flag" in fields
+                else Verdict
+            )
+    raise UsageError(f"{path} holds no results.")
 
 
 def format_of(path: Path) -> Format:

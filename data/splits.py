@@ -27,7 +27,7 @@ def same_source(texts: Sequence[str]) -> list[int]:
 def twins(texts: Sequence[str]) -> list[int]:
     """A group number for each text; texts share one if most of the shorter one's five-word runs are in the other."""
     equal = same_source(texts)
-    distinct = list({group: text for group, text in zip(equal, texts, strict=True)}.values())
+    distinct = list(dict(zip(equal, texts, strict=True)).values())
     vectorizer = HashingVectorizer(
         token_pattern=r"\w+",
         ngram_range=(_SHINGLE, _SHINGLE),

@@ -1,0 +1,11 @@
+from .compiler import compile_program as compile_program
+from .correction_scores import score_corrections as score_corrections
+from .evaluation import evaluate as evaluate
+from .metrics import agreement_of as agreement_of
+from .metrics import balanced as balanced
+from .metrics import flag_match as flag_match
+from .metrics import rouge_l as rouge_l
+from .metrics import safety_match as safety_match
+from .metrics import sentence_match as sentence_match
+from .options import CompileOptions as CompileOptions
+from .validation_scores import score_verdicts as score_verdicts

@@ -1,5 +1,6 @@
 """Saves and loads compiled programs and students: a folder of readable JSON, with no pickle, model address or key."""
 
+import inspect
 import json
 import pkgutil
 from collections.abc import Iterable
@@ -87,6 +88,20 @@ def read_manifest(folder: str | Path) -> Manifest:
     return manifest
 
 
+def program_class(kind: str) -> Any:
+    return pkgutil.resolve_name(_PROGRAMS[kind])
+
+
+def load_as(folder: str | Path, result_field: str, lm: dspy.BaseLM | None = None, **options: Any) -> Any:
+    """`load`, for a caller that needs a program which gives a "verdict" or a "correction"."""
+    kind = read_manifest(folder).program
+    if program_class(kind).result_field != result_field:
+        raise UsageError(f"{folder} holds a {kind}, which gives no {result_field}.")
+    for name in options.keys() - inspect.signature(program_class(kind).__init__).parameters.keys():
+        raise UsageError(f"{folder} holds a {kind}, which has no {name} option.")
+    return load(folder, lm, **options)
+
+
 def load(folder: str | Path, lm: dspy.BaseLM | None = None, **options: Any) -> Any:
     """The saved program, running on `lm` or, for a student, on its own weights.
 
@@ -95,7 +110,7 @@ def load(folder: str | Path, lm: dspy.BaseLM | None = None, **options: Any) -> A
     manifest = read_manifest(folder)
     if lm is None and manifest.has_weights:
         lm = make_lm(f"hf/{folder}")
-    program = pkgutil.resolve_name(_PROGRAMS[manifest.program])(lm=lm, **manifest.settings | options)
+    program = program_class(manifest.program)(lm=lm, **manifest.settings | options)
     try:
         state = json.loads((Path(folder) / STATE).read_bytes())
         # Whatever the file says, the only model is the caller's.

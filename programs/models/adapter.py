@@ -44,8 +44,8 @@ class StrictAdapter(dspy.Adapter):
         try:
             response = _ask(lm, request, lm_kwargs.get("rollout_id"))
             answer = self.read(signature, response)
-        except Unchecked:
-            ledger.count_answer(usable=False)
+        except Unchecked as failure:
+            ledger.count_answer(usable=False, why_not=failure.message)
             if ledger.replies and response and response.id:
                 ledger.replies.forget_reply(response.id)
             raise

@@ -30,6 +30,7 @@ class Ledger:
         """Answers that programs asked for, reused ones included."""
         self.failed = 0
         """Those of them that gave no usable answer."""
+        self.last_failure = ""
         self.stopped: RunStopped | None = None
         self._stop = threading.Event()
         self._lock = threading.Lock()
@@ -48,10 +49,11 @@ class Ledger:
             self.pause(0)
             self.calls += 1
 
-    def count_answer(self, usable: bool) -> None:
+    def count_answer(self, usable: bool, why_not: str = "") -> None:
         with self._lock:
             self.asked += 1
             self.failed += not usable
+            self.last_failure = why_not or self.last_failure
 
     def stop(self, cause: RunStopped) -> None:
         """Makes every later call fail at once. DSPy's optimizers swallow exceptions, so the cause is kept here."""

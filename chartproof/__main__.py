@@ -1,0 +1,3 @@
+from chartproof.cli import main
+
+main(prog_name="chartproof")

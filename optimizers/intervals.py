@@ -1,0 +1,62 @@
+"""Bootstrap intervals, resampling whole groups of related rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Statistic = Callable[[Array], dict[str, Array]]
+"""From weights, with one line for each resample and one column for each row, to each metric in each resample."""
+Interval = dict[str, float | None]
+"""`value`, `low` and `high`; null where a metric is undefined."""
+
+RESAMPLES = 1000
+_CELLS_AT_ONCE = 4_000_000
+
+
+def intervals(statistic: Statistic, groups: Sequence[int], seed: int = 0) -> dict[str, Interval]:
+    """Each metric with its 95% percentile interval."""
+    values = statistic(np.ones((1, len(groups))))
+    draws = [statistic(weights) for weights in _resamples(groups, seed)]
+    return {name: _interval(value[0], np.concatenate([draw[name] for draw in draws])) for name, value in values.items()}
+
+
+def difference(after: Statistic, before: Statistic) -> Statistic:
+    """The paired difference: both sides are scored on the same resamples."""
+
+    def subtract(weights: Array) -> dict[str, Array]:
+        earlier = before(weights)
+        return {name: value - earlier[name] for name, value in after(weights).items()}
+
+    return subtract
+
+
+def mean(weights: Array, values: ArrayLike, among: ArrayLike = True) -> Array:
+    """The mean of `values` over the rows `among`, in each resample."""
+    counted = np.broadcast_to(np.asarray(among, dtype=float), weights.shape[1])
+    return ratio(weights @ (np.asarray(values, dtype=float) * counted), weights @ counted)
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+
+
+def shown(interval: Interval) -> str:
+    """The value and its interval, for a person."""
+    return "undefined" if interval["value"] is None else "{value:.3f} [{low:.3f}, {high:.3f}]".format(**interval)
+
+
+def _resamples(groups: Sequence[int], seed: int) -> Iterator[Array]:
+    names, member_of = np.unique(groups, return_inverse=True)
+    generator, step = np.random.default_rng(seed), max(1, _CELLS_AT_ONCE // len(groups))
+    for done in range(0, RESAMPLES, step):
+        picks = generator.integers(len(names), size=(min(step, RESAMPLES - done), len(names)))
+        yield np.array([np.bincount(line, minlength=len(names))[member_of] for line in picks], dtype=float)
+
+
+def _interval(value: float, draws: Array) -> Interval:
+    if np.isnan(value) or np.isnan(draws).all():
+        return dict.fromkeys(("value", "low", "high"))
+    low, high = np.nanpercentile(draws, [2.5, 97.5])
+    return {"value": float(value), "low": float(low), "high": float(high)}
