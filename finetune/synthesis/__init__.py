@@ -1,0 +1,1 @@
+"""The first two stages of distillation: making examples, and choosing among them."""

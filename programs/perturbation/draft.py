@@ -1,0 +1,93 @@
+"""A text that rules change step by step, and what they need to know about its sentences."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from programs.perturbation.lexicon import Term, mentions, pattern
+from programs.records import Span
+from programs.sentences import split_sentences
+
+
+@dataclass(frozen=True)
+class Change:
+    """Replaces `[start, end)` of a draft."""
+
+    start: int
+    end: int
+    new: str
+
+
+@dataclass(frozen=True, repr=False)
+class Sentence:
+    start: int
+    end: int
+    text: str
+
+    def has(self, words: str, before: int | None = None) -> bool:
+        """Whether the pattern is in the sentence, or in its part before that place in the draft."""
+        return bool(pattern(words).search(self.text if before is None else self.text[: before - self.start]))
+
+    @property
+    def asserts(self) -> bool:
+        """Whether it plainly says something of the patient."""
+        return "?" not in self.text and not self.has("{negation}|{unsure}|{others}")
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is a whole sentence that needs none before it, and no heading or numbered item."""
+        return bool(re.fullmatch(r"[A-Z][^:\n]+\.", self.text)) and not self.has("{refers_back}")
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for term, _ in mentions(self.text)]
+
+
+@dataclass(frozen=True, repr=False)
+class Draft:
+    source: str
+    text: str
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        return [Sentence(start, end, self.text[start:end]) for start, end in split_sentences(self.text)]
+
+    def find(self, words: str) -> Iterator[tuple[Sentence, Span, re.Match[str]]]:
+        """Each match with its sentence and its place in the draft. `^` and `$` are a sentence's ends."""
+        for sentence in self.sentences:
+            for match in pattern(words).finditer(sentence.text):
+                yield sentence, (sentence.start + match.start(), sentence.start + match.end()), match
+
+    def swap(self, span: Span, new: str) -> Iterator[Change]:
+        """The change to other words, in the sentence's own case. None if the article before them would not fit."""
+        start, end = span
+        old = self.text[start:end]
+        if re.search(r"\ban? $", self.text[max(0, start - 4) : start], re.IGNORECASE) and (
+            (old[0].lower() in "aeiou") != (new[0].lower() in "aeiou") or old[:2].isupper() or new[:2].isupper()
+        ):
+            return
+        if old[0].isupper() and any(sentence.start == start for sentence in self.sentences):
+            new = new[0].upper() + new[1:]
+        if new.casefold() != old.casefold():
+            yield Change(start, end, new)
+
+    def removals(self) -> Iterator[tuple[Sentence, Change]]:
+        """The sentences that can go without leaving another one dangling."""
+        for place, sentence in enumerate(self.sentences if len(self.sentences) > 1 else ()):
+            following = self.sentences[place + 1 : place + 2]
+            if not re.match(r"[A-Z].*\.$", sentence.text):
+                continue
+            if not following:
+                yield sentence, Change(self.sentences[place - 1].end, sentence.end, "")
+            elif following[0].stands_alone:
+                yield sentence, Change(sentence.start, following[0].start, "")
+
+    def additions(self, sentence: str) -> Iterator[Change]:
+        """The places where a sentence can go in without coming between two that belong together."""
+        for place, above in enumerate(self.sentences):
+            if above.text.endswith(".") and all(below.stands_alone for below in self.sentences[place + 1 : place + 2]):
+                yield Change(above.end, above.end, f" {sentence}")
+
+    def changed(self, change: Change) -> "Draft":
+        return Draft(self.source, self.text[: change.start] + change.new + self.text[change.end :])
