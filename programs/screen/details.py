@@ -4,6 +4,7 @@ One rule serves them all. A detail belongs to the terms around it, and it is wro
 those terms another value.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +12,17 @@ from dataclasses import dataclass
 from programs.records import Error, Span
 from programs.screen.document import Document, Passage
 from programs.screen.quantities import BARE, FREQUENCY, read_quantities, same_value
-from programs.screen.terms import CLINICAL, Stance, Term
+from programs.screen.terms import CLINICAL, Term
 from programs.taxonomy import Category
 
 _DECAY = 0.85
 _PAST_A_BREAK = 0.35
 _MARGIN = 0.35
+_DATE_OR_NAME = re.compile(
+    r"\b\d{1,4}[/-]\d{1,2}[/-]\d{2,4}\b|\b\d{1,2}:\d\d\b|(?<=[A-Z])\d?-\d{1,2}\b(?! ?[a-z]{1,3}\b)"
+)
+_FACTS_ONLY = ("order", "course", "direction", "level", "result")
+"""A question that asks about one of these does not claim it."""
 _SEVERITIES = ["mild", "moderate", "severe"]
 _NOT_BEFORE_A_SIDE = frozenset({"that", "is", "was", "are", "you", "i", "he", "she", "they", "have", "has", "be"})
 
@@ -37,7 +43,7 @@ class Detail:
 def wrong_details(source: Document, output: Document) -> Iterator[Error]:
     facts = _Facts(source)
     for passage in output.passages:
-        for detail in _details(passage):
+        for detail in _details(passage, output.text):
             if not detail.asserted:
                 continue
             quoted = output.quote(detail.span)
@@ -61,7 +67,7 @@ class _Facts:
         self.values: dict[str, set[str | float]] = defaultdict(set)
         self.written: set[float] = set()
         self.ties: dict[tuple[str, str], dict[str | float, Detail]] = defaultdict(dict)
-        for detail in (detail for passage in source.passages for detail in _details(passage)):
+        for detail in (detail for passage in source.passages for detail in _details(passage, source.text)):
             self.values[detail.dimension].add(detail.value)
             if detail.written is not None:
                 self.written.add(detail.written)
@@ -79,9 +85,8 @@ class _Facts:
         return any(_agrees(detail, value) for value in self.values[detail.dimension])
 
     def lacks(self, detail: Detail) -> bool:
-        """Whether it is a number that the source does not hold. "One" is too often not a number to count."""
-        is_number = detail.written is not None and (detail.dimension, detail.written) not in ((BARE, 1), ("count", 1))
-        return is_number and not self.has(detail)
+        """Whether it is a number that the source does not hold."""
+        return detail.written is not None and not self.has(detail)
 
     def rival(self, detail: Detail) -> Detail | None:
         """The source's detail that has a clearly better claim to this one's terms, if there is one."""
@@ -103,7 +108,7 @@ class _Facts:
             return sum(detail.context[key] * gap for key, gap in gaps.items() if gap > 0 or key not in facts)
 
         best = max(rivals.values(), key=lead, default=None)
-        if best is None or lead(best) < (_MARGIN if present else 0 if self.lacks(detail) else _MARGIN / 3):
+        if best is None or lead(best) < (_MARGIN if present else _MARGIN / 3):
             return None
         return best[max(best, key=lambda key: detail.context[key] * best[key].context[key])]
 
@@ -114,28 +119,35 @@ def _agrees(detail: Detail, value: str | float) -> bool:
     return same_value(detail.dimension, detail.value, value)
 
 
-def _details(passage: Passage) -> Iterator[Detail]:
+def _details(passage: Passage, text: str) -> Iterator[Detail]:
     words, terms = passage.words, passage.terms
     quantities = list(read_quantities(words))
     measured = {at for quantity in quantities for at in range(quantity.first, quantity.end)}
     others = [term for term in terms if term.position not in measured]
+    dates = [match.span() for match in _DATE_OR_NAME.finditer(text, *passage.span)]
     for quantity in quantities:
         span = words[quantity.first].start, words[min(quantity.end, len(words)) - 1].end
         context = _context(others, quantity.first, looks_back=quantity.dimension in ("mass", FREQUENCY, BARE))
-        yield Detail(quantity.dimension, quantity.value, span, context, quantity.written)
+        # "One" is as often a pronoun, "an hour" is vague, and dates have too many spellings to compare.
+        vague = (quantity.dimension, quantity.written) in ((BARE, 1), ("count", 1), ("duration", None))
+        asserted = not vague and not any(start <= span[0] < end for start, end in dates)
+        yield Detail(quantity.dimension, quantity.value, span, context, quantity.written, asserted)
     for at, term in enumerate(terms):
         for dimension, values in term.entry.contrasts.items():
             if dimension == "side" and not _is_side(terms, at):
                 continue
             context = _context([other for other in others if dimension not in other.entry.contrasts], term.position)
-            # "No large effusion" and "if it gets worse" give no value to anything.
-            asserted = dimension in ("side", "relative") or not (term.cue and term.cue.entry.cue == "denies")
             for value in values:
-                yield Detail(dimension, value, term.span, context, asserted=asserted and not _supposed(terms, at))
+                yield Detail(
+                    dimension, value, term.span, context, asserted=_is_asserted(term, dimension, words[-1].text == "?")
+                )
 
 
-def _supposed(terms: list[Term], at: int) -> bool:
-    return terms[at].stance == Stance.OPEN and any(term.entry.cue == "supposes" for term in terms[:at])
+def _is_asserted(term: Term, dimension: str, asked: bool) -> bool:
+    """False for "no large effusion" and "if it gets worse", which give no value to anything."""
+    if dimension in ("side", "relative"):
+        return True
+    return not (term.cue and term.cue.entry.cue in ("denies", "supposes")) and not (asked and dimension in _FACTS_ONLY)
 
 
 def _is_side(terms: list[Term], at: int) -> bool:

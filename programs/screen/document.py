@@ -57,6 +57,9 @@ class Document:
     def quote(self, span: Span) -> str:
         return " ".join(self.text[slice(*span)].split())
 
+    def asks(self, passage: Passage) -> bool:
+        return self.text[passage.span[1] - 1] == "?"
+
     def holds(self, term: Term) -> bool:
         """Whether this text names the term in any way, be it misspelt or spelled out in plain words."""
         if term.key in self.index:

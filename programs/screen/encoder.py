@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 from programs.errors import RunStopped, Unchecked
 from programs.models.hub import model_folder
 
-_BATCH_TOKENS = 768
+_BATCH_TOKENS = 512
+_MOST_PADDING = 40
 
 
 class Inference(NamedTuple):
@@ -34,20 +35,22 @@ class Encoder:
 
     def infer(self, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Inference]:
         """Scores each distinct (premise, hypothesis)."""
-        import torch
-
-        distinct = list(dict.fromkeys(pairs))
+        # One case at a time: a batch already uses every core, and neither tokenizer nor model is thread-safe.
         with self._lock:
             if self._model is None:
                 self._load()
-            rows = [self._tokenizer(*pair, split_special_tokens=True, verbose=False) for pair in distinct]
+            return self._score(list(dict.fromkeys(pairs)))
+
+    def _score(self, distinct: list[tuple[str, str]]) -> dict[tuple[str, str], Inference]:
+        import torch
+
+        rows = [self._tokenizer(*pair, split_special_tokens=True, verbose=False) for pair in distinct]
         sizes = [len(row["input_ids"]) for row in rows]
         if max(sizes, default=0) > min(self._tokenizer.model_max_length, self._model.config.max_position_embeddings):
             raise Unchecked("too_long", "A sentence is too long for the screen's encoder. Check it with --model.")
         scores = {}
         for batch in _batches(sizes):
-            with self._lock:
-                inputs = self._tokenizer.pad([rows[at] for at in batch], return_tensors="pt", verbose=False)
+            inputs = self._tokenizer.pad([rows[at] for at in batch], return_tensors="pt", verbose=False)
             with torch.inference_mode():
                 found = self._model(**inputs).logits.softmax(-1)
             for at, row in zip(batch, found.tolist(), strict=True):
@@ -71,7 +74,21 @@ class Encoder:
             raise RunStopped(f"{self.name} is not an NLI encoder: its config.json has no label named entailment.")
         self._entails = entails[0]
         self._contradicts = [label for name, label in labels.items() if name.startswith("contradict")]
+        if model.config.model_type == "deberta-v2" and model.config.relative_attention:
+            for layer in model.base_model.encoder.layer:
+                layer.attention.self.register_forward_pre_hook(_only_reachable_positions, with_kwargs=True)
         self._model = _in_full_precision(model.eval())
+
+
+def _only_reachable_positions(attention: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    """DeBERTa projects all 512 relative positions in every layer, which is most of the work for a short pair.
+
+    No two of n tokens are more than n apart, so leaving out the rest changes no score.
+    """
+    positions = kwargs["rel_embeddings"]
+    middle = len(positions) // 2
+    reach = attention.pos_ebd_size = min(args[0].shape[1], middle)
+    return args, kwargs | {"rel_embeddings": positions[middle - reach : middle + reach]}
 
 
 def _in_full_precision(model: Any) -> Any:
@@ -88,7 +105,8 @@ def _batches(sizes: list[int]) -> Iterator[list[int]]:
     """Groups rows of like length, which keeps padding and memory small."""
     batch: list[int] = []
     for at in sorted(range(len(sizes)), key=sizes.__getitem__):
-        if batch and (len(batch) + 1) * sizes[at] > _BATCH_TOKENS:
+        padding = sum(sizes[at] - sizes[other] for other in batch)
+        if batch and (padding > _MOST_PADDING or (len(batch) + 1) * sizes[at] > _BATCH_TOKENS):
             yield batch
             batch = []
         batch.append(at)

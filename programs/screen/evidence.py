@@ -50,7 +50,7 @@ def _context(chosen: list[int], text: Document, room: int) -> list[int]:
     count = len(text.passages)
     if count <= _WHOLE_TEXT and sum(len(passage.words) for passage in text.passages) <= _WHOLE_TEXT:
         return list(range(count))
-    added = [place + 1 for place in chosen if place + 1 < count and text.text[text.passages[place].span[1] - 1] == "?"]
+    added = [place + 1 for place in chosen if place + 1 < count and text.asks(text.passages[place])]
     room -= sum(len(text.passages[place].words) for place in added)
     for place in (chosen[0] + 1, chosen[0] - 1):
         if 0 <= place < count and place not in chosen + added and len(text.passages[place].words) <= room:

@@ -9,6 +9,7 @@ import wordfreq
 
 from programs.screen.document import Document, Passage
 from programs.screen.lexicon import Kind, table
+from programs.screen.quantities import unit_names
 from programs.screen.terms import english_frequency
 
 _LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
@@ -39,8 +40,7 @@ def _foreign_words() -> dict[str, list[str]]:
 
 @cache
 def _clinical_shorthand() -> frozenset[str]:
-    units = (name for units in table("measures")["units"].values() for names in units for name in names.split())
-    return frozenset([*table("abbreviations")["any_case"], *units])
+    return frozenset([*table("abbreviations")["any_case"], *unit_names()])
 
 
 def _is_foreign(text: str, passage: Passage) -> bool:

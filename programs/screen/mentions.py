@@ -13,8 +13,12 @@ _DIAGNOSES = (Kind.CRITICAL, Kind.FINDING)
 
 
 def wrong_mentions(source: Document, output: Document) -> Iterator[Error]:
-    names_relative = any(term.relative for terms in output.mentions.values() for term in terms)
+    in_family_history = False
     for passage in output.passages:
+        # Under a heading such as "Family history:", no line need name a relative.
+        if output.text[passage.span[1] - 1] == ":" or output.quote(passage.span).isupper():
+            in_family_history = any(term.relative for term in passage.terms)
+        names_relative = in_family_history or any(term.relative for term in passage.terms)
         for term in passage.terms:
             if term.kind not in CLINICAL:
                 continue
@@ -53,9 +57,9 @@ def _overstated(term: Term, known: list[Term], source: Document, output: Documen
         return None
     if any(mention.stance != Stance.HEDGED for mention in known):
         return None
-    # Notes commonly state what a doctor only "thinks" aloud, and impressions what findings are "consistent with".
-    cues = {mention.cue.text.split()[0] for mention in known if mention.cue}
-    if not term.cue and cues & {"think", "consistent", "compatible", "looks", "sounds", "appears", "appear", "seems"}:
+    # A note commonly states as its diagnosis what the doctor only supposed aloud.
+    leaning = source.is_dialogue or any(mention.cue and mention.cue.entry.cue == "leans" for mention in known)
+    if leaning and not term.cue:
         return None
     category = Category.OVERSTATING_INTENSITY
     return _differs(category, _with_cue(term), _with_cue(known[0]), source, output, "is not sure of it")
@@ -65,7 +69,7 @@ def _misattributed(
     term: Term, known: list[Term], names_relative: bool, source: Document, output: Document
 ) -> Error | None:
     present = [mention for mention in known if mention.stance in (Stance.AFFIRMED, Stance.HEDGED)]
-    if term.stance != Stance.AFFIRMED or term.kind not in _DIAGNOSES or not present:
+    if term.stance != Stance.AFFIRMED or term.kind not in (*_DIAGNOSES, Kind.DRUG) or not present:
         return None
     relative, category = present[0].relative, Category.DETAIL_MISIDENTIFICATION
     if relative and not names_relative and all(mention.relative for mention in present):

@@ -10,6 +10,7 @@ from programs.taxonomy import Task
 _MOST_MINOR = 2
 _SELECTIVE = (Task.QUERY2QUESTION, Task.DIALOGUE2NOTE)
 """These outputs rightly leave most of their source out."""
+_ORDERS = frozenset({"start continue", "stop"})
 _DOWNPLAYED = frozenset({"mild", "stable", "chronic", "benign", "old", "remot", "heal", "prior"})
 
 
@@ -48,6 +49,8 @@ def _importance(term: Term, passage: Passage, task: Task, in_dialogue: bool) -> 
         importance *= 0.6
     elif term.kind == Kind.FINDING and nearby & {"severe", "new", "worse", "acute"}:
         importance = 1
+    if term.kind == Kind.DRUG and nearby & _ORDERS and task != Task.QUERY2QUESTION:
+        return 1
     if task in _SELECTIVE or in_dialogue:
         return importance / 2 if importance == 1 else 0
     return importance

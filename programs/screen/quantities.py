@@ -41,7 +41,7 @@ def read_quantities(words: list[Word]) -> Iterator[Quantity]:
 
 
 @cache
-def _units() -> dict[str, tuple[str, float]]:
+def unit_names() -> dict[str, tuple[str, float]]:
     return {
         name: (dimension, size)
         for dimension, units in table("measures")["units"].items()
@@ -57,12 +57,12 @@ def _periods() -> dict[str, float]:
 
 def _amount(texts: list[str], words: list[Word], at: int) -> Quantity | None:
     number = words[at].number
-    dimension, size = _units().get(texts[at + 1], (BARE, 1))
+    dimension, size = unit_names().get(texts[at + 1], (BARE, 1))
     if number is None:
         in_words = texts[at] in ("a", "an", "next", "last", "past") and texts[at - 1] in ("in", "for", "about", "the")
         return Quantity(dimension, size, None, at, at + 2) if in_words and dimension == "duration" else None
     if texts[at : at + 3] == ["1", "/", "2"]:
-        dimension, size = _units().get(texts[at + 3], (BARE, 1))
+        dimension, size = unit_names().get(texts[at + 3], (BARE, 1))
         return Quantity(dimension, size / 2, 0.5, at, at + 3 + (dimension != BARE))
     return Quantity(dimension, number * size, number, at, at + 1 + (dimension != BARE))
 
@@ -79,10 +79,10 @@ def _frequency(texts: list[str], words: list[Word], at: int) -> Quantity | None:
         # A range counts by its longest gap: "every 4 to 6 hours" is every 6 hours.
         last = end + 3 if texts[end + 2] == "to" else end + 1 + texts[end + 2][:1].isdigit()
         gap = 2 if texts[end + 1] == "other" else words[min(last, len(words) - 1)].number
-        dimension, size = _units().get(texts[last + 1], (BARE, 1))
+        dimension, size = unit_names().get(texts[last + 1], (BARE, 1))
         if gap and dimension == "duration":
             return Quantity(FREQUENCY, times / gap / size, gap, at, last + 2)
-    follows_dose = texts[at - 1] in _units() or texts[at - 1][:1].isdigit()
+    follows_dose = texts[at - 1] in unit_names() or texts[at - 1][:1].isdigit()
     led = lead in ("every", "each", "per") or (lead in ("a", "/", "at") and (counted or follows_dose))
     end += led or texts[end : end + 2] == ["at", "bedtime"]
     if texts[end] in _periods() and (end > at or texts[end].endswith("ly")):

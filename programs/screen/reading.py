@@ -26,6 +26,26 @@ class Claim:
     new_terms: list[Term]
     """The terms that are nowhere in the source."""
 
+    @property
+    def doubt(self) -> float:
+        return 1 - self.inference.entailed
+
+    @property
+    def novelty(self) -> float:
+        return sum({term.key: term.weight for term in self.new_terms}.values())
+
+
+@dataclass
+class Omission:
+    """A gap, and whether the output entails its passage all the same."""
+
+    gap: Gap
+    inference: Inference
+
+    @property
+    def gravity(self) -> float:
+        return self.gap.importance * (1 - self.inference.entailed)
+
 
 @dataclass
 class Reading:
@@ -35,8 +55,7 @@ class Reading:
     output: Document
     task: Task
     claims: list[Claim]
-    gaps: list[tuple[Gap, Inference]]
-    """With whether the output entails the gap's passage all the same."""
+    omissions: list[Omission]
     mismatches: list[Error]
 
 
@@ -49,20 +68,23 @@ def read_case(source: Document, output: Document, task: Task, encoder: Encoder) 
         for passage, places in zip(passages, evidence, strict=True)
     ]
     gaps = find_gaps(source, output, task)
+    new_terms = [_new_terms(passage, source) for passage in passages]
+    # Only words of the output's own could say a missing term in another way.
+    paraphrases = any(new_terms) and not source.is_dialogue
     backward = [
         None
-        if source.is_dialogue
+        if not paraphrases
         else (premise(find_evidence(gap.passage, output), output, gap.passage), source.render(gap.passage))
         for gap in gaps
     ]
     scores = encoder.infer([pair for pair in forward + backward if pair])
     claims = [
-        Claim(passage, source.passages[places[0]], scores[pair] if pair else _REPEATED, _new_terms(passage, source))
-        for passage, places, pair in zip(passages, evidence, forward, strict=True)
+        Claim(passage, source.passages[places[0]], scores[pair] if pair else _REPEATED, new)
+        for passage, places, pair, new in zip(passages, evidence, forward, new_terms, strict=True)
     ]
-    answers = [scores[pair] if pair else _UNASKED for pair in backward]
+    omissions = [Omission(gap, scores[pair] if pair else _UNASKED) for gap, pair in zip(gaps, backward, strict=True)]
     mismatches = [*wrong_details(source, output), *wrong_mentions(source, output)]
-    return Reading(source, output, task, claims, list(zip(gaps, answers, strict=True)), mismatches)
+    return Reading(source, output, task, claims, omissions, mismatches)
 
 
 def _is_claim(passage: Passage) -> bool:

@@ -9,6 +9,7 @@ import wordfreq
 
 from programs.records import Span
 from programs.screen.lexicon import Entry, Kind, endings, phrases, stems
+from programs.screen.quantities import unit_names
 from programs.screen.words import Word
 
 _LONGEST_PHRASE = 5
@@ -83,7 +84,7 @@ def _look_up(words: list[Word]) -> Iterator[Term]:
 
 
 def _unlisted_kind(word: str) -> Kind:
-    if len(word) < 2 or not word[0].isalpha():
+    if len(word) < 2 or not word[0].isalpha() or word in unit_names():
         return Kind.EMPTY
     if len(word) > 6 and english_frequency(word) < 1e-5 and word != "diagnosis":
         return next((kind for kind, listed in endings().items() if word.endswith(listed)), Kind.OTHER)
@@ -113,7 +114,7 @@ def _stance(before: list[Term], after: list[Term]) -> tuple[Stance, Term | None]
     ahead = {term.entry.cue: term for term in before}
     behind = {term.entry.cue: term for term in reversed(after)}
     if "supposes" in ahead:
-        return Stance.OPEN, None
+        return Stance.OPEN, ahead["supposes"]
     if cue := ahead.get("denies"):
         between = [term for term in before if term.position > cue.position]
         in_list = any(term.text in ("or", "nor") for term in between + after)
@@ -124,10 +125,15 @@ def _stance(before: list[Term], after: list[Term]) -> tuple[Stance, Term | None]
         between = [term for term in after if term.position < cue.position]
         parted = len(between) > 3 or any(term.text in (",", "and", "with") for term in between)
         return (Stance.OPEN if parted else Stance.DENIED), cue
-    if cue := ahead.get("hedges") or ahead.get("hedges_before") or behind.get("hedges_before"):
+    if cue := ahead.get("hedges") or ahead.get("hedges_before") or behind.get("hedges_before") or ahead.get("leans"):
         return Stance.HEDGED, cue
     nearby = before[-3:] + after[:4]
     answered = [term.text for term in after[:2]] in ([":", "no"], ["|", "no"], [":", "denies"], [":", "never"])
-    if answered or any(term.entry.cue in ("ends_before", "denies_before") or term.text == "not" for term in nearby):
+    trailing_hedge = any(term.entry.cue in ("hedges", "leans") for term in after[-2:])
+    if (
+        answered
+        or trailing_hedge
+        or any(term.entry.cue in ("ends_before", "denies_before") or term.text == "not" for term in nearby)
+    ):
         return Stance.OPEN, None
     return Stance.AFFIRMED, ahead.get("insists") or behind.get("insists")

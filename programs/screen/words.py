@@ -93,8 +93,8 @@ def _whole_number(words: list[str], at: int, scales: tuple[str, ...] = ("thousan
         after = end + 1 + (words[end + 1 : end + 2] == ["and"])
         rest, stop = _whole_number(words, after, scales[1:])
         return (value or 1) * 10 ** (len(scales) + 1) + rest, stop if stop > after else end + 1
-    if scales == ("hundred",) and 0 < value < 10:
-        # Clinicians say "one forty" for 140.
+    if scales == ("hundred",) and (0 < value < 10 or value in (19, 20)):
+        # People say "one forty" for 140, and "nineteen sixty" for 1960.
         rest, stop = _below_hundred(words, end)
         if rest >= 10:
             return 100 * value + rest, stop

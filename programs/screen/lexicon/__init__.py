@@ -76,10 +76,14 @@ def phrases() -> dict[tuple[str, ...], Entry]:
         key, implied = synonyms[0].key, {entry.key for entry in listed(broader)}
         for entry in synonyms:
             entry.kind, entry.key, entry.implies = kind, key, entry.implies | implied
+    broader_keys = {}
+    for name, implications in table("concepts")["implies"].items():
+        (entry,) = listed(name)
+        entry.kind = Kind.OTHER if entry.kind == Kind.EMPTY else entry.kind
+        broader_keys[entry.key] = set(stems(implications.replace(",", "").split()))
     # A word inside a phrase answers to its concept's key: "enlarged heart" supports "cardiac".
     for entry in entries.values():
-        inner = (entries.get((stem,), Entry(stem, Kind.OTHER)) for stem in entry.implies)
-        entry.implies = frozenset(word.key for word in inner if word.kind != Kind.EMPTY)
+        entry.implies = _keys(entry.implies | broader_keys.get(entry.key, set()), entries)
     return entries
 
 
@@ -88,14 +92,19 @@ def paraphrases() -> dict[str, list[frozenset[str]]]:
     """For each concept, the sets of keys that spell it out: hypertension is {high, blood, pressure}."""
     spelled = defaultdict(list)
     for stemmed, entry in phrases().items():
-        if len(stemmed) > 1 and len(entry.implies) > 1 and entry.kind != Kind.DRUG:
-            spelled[entry.key].append(entry.implies)
+        if len(keys := _keys(stemmed, phrases())) > 1 and entry.kind != Kind.DRUG:
+            spelled[entry.key].append(keys)
     return dict(spelled)
 
 
 @cache
 def endings() -> dict[Kind, tuple[str, ...]]:
     return {Kind(kind): tuple(listed.split()) for kind, listed in table("concepts")["endings"].items()}
+
+
+def _keys(stemmed: Iterable[str], entries: dict[tuple[str, ...], Entry]) -> frozenset[str]:
+    words = (entries.get((stem,), Entry(stem, Kind.OTHER)) for stem in stemmed)
+    return frozenset(word.key for word in words if word.kind != Kind.EMPTY)
 
 
 def _concepts() -> Iterator[tuple[Kind, str, str]]:
