@@ -2,13 +2,14 @@
 
     python -m benchmarks.synthesis_inputs DATA -o inputs.jsonl
 
-DATA holds mts-dialog and aci-bench as their authors publish them. Of mts-dialog only the training set is read.
+DATA holds the folders mts-dialog, aci-bench and primock57. Of mts-dialog only the training set is read.
 """
 
 import json
 import random
 import re
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 import click
@@ -24,8 +25,10 @@ _NOTES = {
     "mts-dialog/Main-Dataset/MTS-Dialog-TrainingSet.csv": "section_text",
     "aci-bench/clef_taskC_test3.csv": "note",
     "aci-bench/clinicalnlp_taskC_test2.csv": "note",
+    "primock57/primock57.jsonl": "note",
 }
 _FEWEST_WORDS, _MOST_WORDS = 15, 50
+_CONTENT = r"{finding}|{drug}|\d+ {dose_unit}|(?:left|right) {body}"
 # Without its heading, a list of relatives' diseases or of allergies reads as the patient's diseases or drugs.
 _NEEDS_HEADING = "FAM/SOCHX", "ALLERGY"
 
@@ -42,11 +45,10 @@ def passages(note: str) -> Iterator[str]:
             )
             sentence = " ".join(sentence.split())
             whole = re.fullmatch(r"[A-Z].*[a-z].*\.", sentence) and "_" not in sentence
-            if not whole or len(" ".join([*run, sentence]).split()) > _MOST_WORDS:
-                run = []
-            if whole and len(sentence.split()) <= _MOST_WORDS:
-                run.append(sentence)
-            if len(" ".join(run).split()) >= _FEWEST_WORDS:
+            run = [*run, sentence] if whole else []
+            while len(" ".join(run).split()) > _MOST_WORDS:
+                run.pop(0)
+            if len(" ".join(run).split()) >= _FEWEST_WORDS and pattern(_CONTENT).search(" ".join(run)):
                 yield " ".join(run)
                 run = []
 
@@ -60,7 +62,7 @@ def short_inputs(data: Path, seed: int = 0) -> list[dict[str, str]]:
             heading = row.cells.get("heading")
             for part, text in enumerate(passages(row.cells["note"]), 1):
                 clear = heading not in _NEEDS_HEADING or pattern(r"^(?:{others}|his|her|the|she|he)").search(text)
-                if clear and pattern(r"{finding}|{drug}|\d+ {dose_unit}|(?:left|right|his|her) {body}").search(text):
+                if clear:
                     key = f"{Path(name).stem}/{number}/{part}"
                     found[source_hash(text)] = {"id": key, "task": "general", "source": text, "reference": text}
     return random.Random(seed).sample(list(found.values()), len(found))
@@ -69,13 +71,14 @@ def short_inputs(data: Path, seed: int = 0) -> list[dict[str, str]]:
 @click.command(cls=Command, help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("-o", "--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--count", type=click.IntRange(1), help="How many inputs.  [default: all]")
+@click.option("--count", type=click.IntRange(1), help="Beyond the passages, they repeat.  [default: each once]")
 @click.option("--seed", default=0, show_default=True)
 def command(data: Path, out: Path, count: int | None, seed: int) -> None:
-    inputs = short_inputs(data, seed)[:count]
+    distinct = short_inputs(data, seed)
+    inputs = list(islice(cycle(distinct), count or len(distinct)))
     with out.open("x", encoding="utf-8") as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in inputs)
-    click.echo(f"{len(inputs):,} inputs in {out}.")
+    click.echo(f"{len(inputs):,} inputs from {min(len(inputs), len(distinct)):,} passages in {out}.")
 
 
 if __name__ == "__main__":

@@ -37,8 +37,8 @@ class LabelledNote(Item):
         return self.attempt(status="unchecked", decided_by=decided_by, reason=reason)
 
     def attempt(self, **fields: Any) -> Attempt:
-        gold = {"gold_sentence_id": self.truth.sentence_id, "gold_sentence": self.truth.corrected_sentence}
-        return Attempt(case_hash=self.case_hash, note=self.note.text, **gold, **fields)
+        fields |= {"gold_sentence_id": self.truth.sentence_id, "gold_sentence": self.truth.corrected_sentence}
+        return Attempt(case_hash=self.case_hash, note=self.note.text, **fields)
 
 
 def read_gold_notes(file: Path, layout: Layout) -> Stream[LabelledNote]:

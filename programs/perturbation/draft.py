@@ -24,6 +24,8 @@ class Sentence:
     start: int
     end: int
     text: str
+    of_others: bool
+    """Whether it may be about a relative: it names one, or follows a mention or a heading that does."""
 
     def has(self, words: str, before: int | None = None) -> bool:
         """Whether the pattern is in the sentence, or in its part before that place in the draft."""
@@ -32,7 +34,7 @@ class Sentence:
     @property
     def asserts(self) -> bool:
         """Whether it plainly says something of the patient."""
-        return "?" not in self.text and not self.has("{negation}|{unsure}|{others}")
+        return "?" not in self.text and not self.of_others and not self.has("{negation}|{unsure}")
 
     @property
     def stands_alone(self) -> bool:
@@ -51,7 +53,13 @@ class Draft:
 
     @cached_property
     def sentences(self) -> list[Sentence]:
-        return [Sentence(start, end, self.text[start:end]) for start, end in split_sentences(self.text)]
+        sentences: list[Sentence] = []
+        for start, end in split_sentences(self.text):
+            text, above = self.text[start:end], sentences[-1] if sentences else None
+            goes_on = above and ("\n" not in self.text[above.end : start] or not above.text.endswith("."))
+            of_others = pattern("{others}").search(text) or (above and goes_on and above.of_others)
+            sentences.append(Sentence(start, end, text, bool(of_others)))
+        return sentences
 
     def find(self, words: str) -> Iterator[tuple[Sentence, Span, re.Match[str]]]:
         """Each match with its sentence and its place in the draft. `^` and `$` are a sentence's ends."""

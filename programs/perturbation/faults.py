@@ -43,8 +43,8 @@ def _listed(draft: Draft, rng: random.Random) -> Iterator[Fault]:
                     continue
                 if rule.get("affirmed") and sentence.has("{negation}|{unsure}", before=span[0]):
                     continue
-                # A slip in a relative's history carries less risk than these levels say.
-                if rule["kind"] != "who" and sentence.has("{others}"):
+                # A slip in a relative's history carries less risk than these levels say, and "he" may be the father.
+                if sentence.of_others and not (rule["kind"] == "who" and pattern("{others}").search(match[0])):
                     continue
                 named = [term for term, _ in mentions(match[0])]
                 grave = rule["kind"] in ("negation", "who") and any(term.kind == "serious" for term in named)
@@ -79,7 +79,7 @@ def _drugs(draft: Draft, rng: random.Random) -> Iterator[Fault]:
 def _findings(draft: Draft, rng: random.Random) -> Iterator[Fault]:
     """Another finding of the same kind, or a serious one in place of a diagnosis."""
     absent = _absent(draft)
-    for sentence, span, match in draft.find(r"{bare}{finding}(?=[,.;]| (?:and|for|with|is|was|has|since)\b)"):
+    for sentence, span, match in draft.find("{standing}"):
         for term, _ in mentions(match[0]) if sentence.asserts else ():
             for kind in ["symptom"] if term.kind == "symptom" else ["diagnosis", "serious"]:
                 level = RiskLevel.HIGH if "serious" in (kind, term.kind) else RiskLevel.MODERATE

@@ -66,9 +66,7 @@ def paddings(draft: Draft, rng: random.Random) -> Iterator[Change]:
     """A sentence comes in that repeats a claim, in the frame that an invented one takes, or else claims nothing."""
     repeats = [
         framed(term.kind, term.names[0], rng)
-        for sentence, _, match in draft.find(
-            r"(?:{bare}{finding}|{drug})(?=[,.;]| (?:and|for|with|is|was|has|\d[\d.]* mg)\b)"
-        )
+        for sentence, _, match in draft.find(r"{standing}|{drug}(?! (?:resist|level|depend))")
         for term, _ in mentions(match[0])
         if sentence.asserts and not sentence.has(r"allerg\w+|resolved|stop\w*|discontinu\w+|avoid\w*")
     ]

@@ -23,6 +23,7 @@ _REWORDED = 0.6
 _REORDERED = 0.4
 _TRIMMED = 0.4
 _PADDED = 0.15
+_RESIZING = "invented", "dropped"
 # These fit almost any text, so at an even chance they would crowd out the other kinds.
 _WEIGHTS = {"invented": 0.1, "finding": 0.3, "dropped": 0.3}
 
@@ -59,10 +60,11 @@ class RulePerturber(BasePerturber):
             draft = _with_one(draft, rewrites.reorderings(draft), rng)
         if rng.random() < _TRIMMED:
             draft = _with_one(draft, rewrites.trimmings(draft), rng)
-        if rng.random() < _PADDED and case.task not in _NO_NEW_SENTENCES:
-            draft = _with_one(draft, rewrites.paddings(draft, rng), rng)
         # A clean output draws a fault too, and gets its harmless look-alike, so that length tells nothing.
         fault = _draw(draft, case.task, level if level > RiskLevel.NONE else RiskLevel(rng.choice([3, 4])), rng)
+        if fault and fault.kind not in _RESIZING and case.task not in _NO_NEW_SENTENCES and rng.random() < _PADDED:
+            after_it = (each for each in rewrites.paddings(draft, rng) if each.start > fault.change.end)
+            draft = _with_one(draft, after_it, rng)
         if level == RiskLevel.NONE:
             return _reword(_look_alike(draft, fault, rng), None, rng)[0], []
         if fault is None:
