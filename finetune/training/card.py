@@ -3,6 +3,7 @@
 from typing import Any
 
 from finetune.training.folder import MERGED, Run
+from optimizers.intervals import shown
 from programs.artifact import Manifest
 
 _METRICS = {
@@ -12,7 +13,7 @@ _METRICS = {
     "matching": "Replies that match the example",
     "readable": "Readable replies",
 }
-_COLUMNS = {"baseline": "Always unsafe", "before": "Before training", "after": "After training"}
+_COLUMNS = {"baseline": "Always unsafe", "before": "Before training", "after": "After training", "gain": "Gain"}
 
 
 def score_table(scores: dict[str, Any]) -> str:
@@ -21,7 +22,7 @@ def score_table(scores: dict[str, Any]) -> str:
     rows = [[f"{scores['held_out']} held-out examples", *(_COLUMNS[name] for name in columns)]]
     for metric, title in _METRICS.items():
         if metric in scores["after"]:
-            rows.append([title, *(_cell(scores[name].get(metric)) for name in columns)])
+            rows.append([title, *(shown(scores[name][metric]) if metric in scores[name] else "-" for name in columns)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
@@ -71,10 +72,3 @@ clinicians: run `chartproof evaluate` on your own labelled cases before you rely
 | --- | --- |
 {settings}
 """
-
-
-def _cell(estimate: dict[str, Any] | None) -> str:
-    if not estimate or estimate["value"] is None:
-        return "-"
-    interval = "" if estimate["low"] is None else f" ({estimate['low']:.2f} to {estimate['high']:.2f})"
-    return f"{estimate['value']:.2f}{interval}"

@@ -54,7 +54,6 @@ def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) ->
             run.write(out)
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         if not (out / artifact.MANIFEST).exists():
-            release_memory()
             print(f"Scoring on {len(held_out)} held-out examples.", file=sys.stderr, flush=True)
             manifest = artifact.Manifest(
                 program=program.kind,

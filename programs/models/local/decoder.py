@@ -2,10 +2,10 @@
 
 import copy
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-import transformers
 
 from programs.errors import Unchecked
 from programs.models.local.chat import Chat, common_length
@@ -64,12 +64,15 @@ class Decoder:
             mask = torch.nn.functional.pad(mask, (0, 1), value=1)
 
     def _begin(self, jobs: list[Job]) -> tuple[Any, torch.Tensor, torch.Tensor]:
-        """The cache of the instructions that the jobs share, the rest of each text after padding, and the mask."""
-        opening = jobs[0].prompt[: jobs[0].fixed if self._shares else 0]
-        shared = min(common_length(opening, job.prompt[:-1]) for job in jobs)
-        cache = None
-        if shared:
-            cache = copy.deepcopy(self._remembered(tuple(opening[:shared])))
+        """The cache of the beginning that the jobs share, the rest of each text after padding, and the mask."""
+        first = jobs[0].prompt[: jobs[0].fixed if len(jobs) == 1 else -1]
+        shared = min(common_length(first, job.prompt[:-1]) for job in jobs) if self._shares else 0
+        fixed, cache = min(shared, jobs[0].fixed), None
+        if fixed:
+            cache = copy.deepcopy(self._remembered(tuple(first[:fixed])))
+        if shared > fixed:  # Such as the task's wording. It can hold a case's text, so it is not remembered.
+            cache = self._read(first[fixed:shared], cache)
+        if cache is not None:
             cache.batch_repeat_interleave(len(jobs))
         texts = [job.prompt[shared:] + job.written for job in jobs]
         width = max(map(len, texts))
@@ -77,11 +80,9 @@ class Decoder:
         mask = [[1] * shared + [0] * (width - len(text)) + [1] * len(text) for text in texts]
         return cache, torch.tensor(tokens, device=self._model.device), torch.tensor(mask, device=self._model.device)
 
-    def _read(self, opening: tuple[int, ...]) -> Any:
-        cache = transformers.DynamicCache(config=self._config)
-        tokens = torch.tensor([opening], device=self._model.device)
-        self._model(input_ids=tokens, cache=cache, use_cache=True, logits_to_keep=1)
-        return cache
+    def _read(self, text: Sequence[int], cache: Any = None) -> Any:
+        tokens = torch.tensor([text], device=self._model.device)
+        return self._model(input_ids=tokens, cache=cache, use_cache=True, logits_to_keep=1).cache
 
 
 def _unsettled(jobs: list[Job]) -> list[Job]:
