@@ -46,11 +46,11 @@ def distill(
     training: TrainOptions | None = None,
     layout: Layout | None = None,
     connection: Connection | None = None,
-    tell: Callable[[str], object] = lambda summary: None,
+    tell: Callable[[str], object] = lambda message: None,
 ) -> "Manifest":
     """Synthesizes, filters and trains, and leaves in `out` a folder that `programs.load` runs.
 
-    Called again, it goes on in the stage where it stopped. `tell` gets the summary of each of the first two stages.
+    Called again, it goes on in the stage where it stopped. `tell` hears of the first two stages.
     """
     require_train_extra()
     from data.manifest import read_run_manifest
@@ -68,7 +68,14 @@ def distill(
     (out / DATA).mkdir(mode=0o700, parents=True, exist_ok=True)
     # Once there are examples, a second try of a failed call would change them under the training run.
     made = synthesize(
-        inputs, out / SYNTHESIZED, teacher, synthesis, layout=layout, connection=connection, retry_failed=not filtered
+        inputs,
+        out / SYNTHESIZED,
+        teacher,
+        synthesis,
+        layout=layout,
+        connection=connection,
+        retry_failed=not filtered,
+        tell=tell,
     )
     tell(synthesis_summary(made))
     tell(str(filter_examples(out / SYNTHESIZED, out / EXAMPLES, filtering)))
@@ -99,7 +106,10 @@ def command(
     layout: Layout,
     connection: Connection,
 ) -> None:
-    """Synthesize examples from the sources in INPUTS, filter them, and train a local student on them."""
+    """Synthesize examples from the sources in INPUTS, filter them, and train a local student on them.
+
+    A column `reference`, or the one that --output-column names, holds a faithful output to take as the clean one.
+    """
     tell = partial(click.echo, err=True)
     manifest = distill(
         inputs,

@@ -1,6 +1,8 @@
 """`python -m finetune.synthesize`: has a teacher write and grade examples."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
     import dspy
 
     from data.manifest import RunManifest
+    from programs.records import Result
+
+_PROGRESS_EVERY = 250
 
 
 def synthesize(
@@ -27,11 +32,13 @@ def synthesize(
     layout: Layout | None = None,
     connection: Connection | None = None,
     retry_failed: bool = True,
+    tell: Callable[[str], object] = lambda message: None,
 ) -> "RunManifest":
     """Writes one row for each input to `out`, a JSONL file, and its manifest beside it.
 
     Called again, it goes on where it stopped. Once the file is whole, another call asks again where a call failed
     for a passing cause, unless `retry_failed` is off. Raises `Waiting` while a `batch/` teacher lacks answers.
+    `tell` hears of the progress.
     """
     from data.manifest import read_run_manifest
     from data.results import JsonLines
@@ -48,7 +55,12 @@ def synthesize(
         if isinstance(program, PairMaker):
             with suppress(UsageError):  # The runner says what is wrong with such a file.
                 program.begun = {pair.case_hash: pair for pair in JsonLines().read(out, Pair) if pair.worth_retrying}
-    return run_to_file(program, items, out, concurrency=options.concurrency)
+
+    def progress(_: object, result: "Result") -> None:
+        if result.row % _PROGRESS_EVERY == 0:
+            tell(f"Row {result.row:,} is done.")
+
+    return run_to_file(program, items, out, concurrency=options.concurrency, on_result=progress)
 
 
 def jsonl_path(out: str | Path) -> Path:
@@ -74,9 +86,13 @@ def summary(manifest: "RunManifest") -> str:
 def command(
     inputs: Path, out: Path, teacher: str, synthesis: SynthesisOptions, layout: Layout, connection: Connection
 ) -> Exit:
-    """Write a clean and a perturbed output for each source in INPUTS, and have both validated."""
-    manifest = synthesize(inputs, out, teacher, synthesis, layout=layout, connection=connection)
-    click.echo(summary(manifest), err=True)
+    """Write a clean and a perturbed output for each source in INPUTS, and have both validated.
+
+    A column `reference`, or the one that --output-column names, holds a faithful output to take as the clean one.
+    """
+    tell = partial(click.echo, err=True)
+    manifest = synthesize(inputs, out, teacher, synthesis, layout=layout, connection=connection, tell=tell)
+    tell(summary(manifest))
     return Exit.UNCHECKED if manifest.counts.get("unchecked") else Exit.OK
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from data.options import concurrency_option, layout_options
+from data.options import CASE_COLUMNS, concurrency_option, layout_options
 from finetune.synthesis.consistency import TAU
 from programs.commands import option_group
 from programs.errors import UsageError
@@ -27,7 +27,6 @@ class SynthesisOptions:
     levels: tuple[int, ...] = (1, 2, 3, 4)
     """What δ is drawn from. A level that is listed twice is drawn twice as often."""
     seed: int = 0
-    reference_column: str | None = None
     concurrency: int | None = None
 
     def __post_init__(self) -> None:
@@ -35,7 +34,7 @@ class SynthesisOptions:
             raise UsageError(f"--teach takes {' or '.join(PROGRAMS)}.")
         if not self.levels or not set(self.levels) <= {1, 2, 3, 4}:
             raise UsageError("--levels takes levels from 1 to 4, such as 1,2,3,4.")
-        for_validator = "perturber", "validator", "validator_model", "add_rules", "levels", "reference_column"
+        for_validator = "perturber", "validator", "validator_model", "add_rules", "levels"
         for name in ["corrector"] if self.program == "validator" else for_validator:
             if getattr(self, name) != getattr(SynthesisOptions, name):
                 raise UsageError(f"--{name.replace('_', '-')} does not go with --teach {self.program}.")
@@ -68,7 +67,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 teacher_option = click.option(
     "--teacher", required=True, metavar="MODEL", help=f"{MODEL_HELP} Or `rules`, for rule-based edits and no model."
 )
-input_options = layout_options("task", "instruction", "source_column", "task_column", "note_column")
+input_options = layout_options("task", "instruction", *CASE_COLUMNS, "note_column")
 synthesis_options = option_group(
     "synthesis",
     SynthesisOptions,
@@ -87,7 +86,6 @@ synthesis_options = option_group(
     click.option("--add-rules", is_flag=True, help="Add a rule-made pair for each input, beside the teacher's."),
     click.option("--levels", default="1,2,3,4", show_default=True, callback=_levels, help="The levels to draw from."),
     click.option("--seed", default=0, show_default=True, help="Seeds the levels and the rule-based edits."),
-    click.option("--reference-column", metavar="NAME", help="The column that holds a faithful output."),
     concurrency_option,
 )
 filter_options = option_group(

@@ -18,7 +18,7 @@ from programs.models.options import Connection
 from programs.perturbation.perturber import Perturber
 from programs.perturbation.rules import RULES
 from programs.program import Program
-from programs.validation.validator import Validator
+from programs.validation.medval import validator_for
 
 _KINDS = {"perturber": ["perturber"], "validator": ["validator", "student"], "corrector": ["corrector"]}
 
@@ -34,7 +34,9 @@ def prepare(
         return AttemptMaker(corrector), read_gold_notes(inputs, layout)
     perturber = _compiled("perturber", options.perturber, lm) if options.perturber else lm and Perturber(lm)
     judge = lm if options.validator_model in (None, teacher) else connection.lm(str(options.validator_model))
-    validator = _compiled("validator", options.validator, judge) if options.validator else judge and Validator(judge)
+    validator = (
+        _compiled("validator", options.validator, judge) if options.validator else judge and validator_for(judge)
+    )
     by_rules = [True] if lm is None else [False, True] if options.add_rules else [False]
     return PairMaker(perturber, validator), read_inputs(inputs, layout, options, by_rules)
 

@@ -45,6 +45,10 @@ class Sentence:
     def terms(self) -> list[Term]:
         return [term for term, _ in mentions(self.text)]
 
+    @property
+    def drugs(self) -> list[Term]:
+        return [term for term in self.terms if term.kind == "drug"]
+
 
 @dataclass(frozen=True, repr=False)
 class Draft:
@@ -61,6 +65,16 @@ class Draft:
             sentences.append(Sentence(start, end, text, bool(of_others)))
         return sentences
 
+    @cached_property
+    def affirmed(self) -> list[Term]:
+        """The findings and drugs that it plainly gives as the patient's."""
+        return [
+            term
+            for sentence, _, match in self.find("{standing}|{drug}(?! (?:resist|level|depend))")
+            for term, _ in mentions(match[0])
+            if sentence.asserts and not sentence.has(r"allerg\w+|resolved|stop\w*|discontinu\w+|avoid\w*")
+        ]
+
     def find(self, words: str) -> Iterator[tuple[Sentence, Span, re.Match[str]]]:
         """Each match with its sentence and its place in the draft. `^` and `$` are a sentence's ends."""
         for sentence in self.sentences:
@@ -75,7 +89,8 @@ class Draft:
             (old[0].lower() in "aeiou") != (new[0].lower() in "aeiou") or old[:2].isupper() or new[:2].isupper()
         ):
             return
-        if old[0].isupper() and any(sentence.start == start for sentence in self.sentences):
+        opens = self.text.endswith(": ", 0, start) or any(sentence.start == start for sentence in self.sentences)
+        if opens and old[0].isupper():
             new = new[0].upper() + new[1:]
         if new.casefold() != old.casefold():
             yield Change(start, end, new)

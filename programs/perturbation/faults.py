@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from programs.perturbation.draft import Change, Draft
-from programs.perturbation.lexicon import Term, entries, framed, mentions, pattern, table, terms
+from programs.perturbation.lexicon import Term, entries, mentions, pattern, table, terms
 from programs.quotes import locate
 from programs.records import Span
 from programs.taxonomy import Category, RiskLevel
 
 _STEM = 5
+# Neither a laboratory value (mg per dL) nor the end of a range.
+_DOSE = r"(?<!to )(\d{1,4}(?:\.\d+)?)( ?{dose_unit})(?! per (?!day)| of (?:blood|packed))"
 
 
 @dataclass(frozen=True)
@@ -48,21 +50,20 @@ def _listed(draft: Draft, rng: random.Random) -> Iterator[Fault]:
                     continue
                 named = [term for term, _ in mentions(match[0])]
                 grave = rule["kind"] in ("negation", "who") and any(term.kind == "serious" for term in named)
-                evidence = locate(match[0], draft.source) or (_mention(named[0], draft.source) if named else None)
+                about = named or ([] if rule["kind"] not in ("unit", "frequency") else sentence.drugs)
+                evidence = _evidence(match[0], about, draft.source)
                 for change in draft.swap(span, match.expand(rng.choice(new.split("|"))) + match["after"]):
                     yield Fault(rule["kind"], RiskLevel(4 if grave else rule["level"]), category, change, evidence)
 
 
 def _doses(draft: Draft, rng: random.Random) -> Iterator[Fault]:
-    # Neither a laboratory value (mg per dL) nor the end of a range.
-    for _, span, match in draft.find(
-        r"(?<!to )(\d{1,4}(?:\.\d+)?)( ?{dose_unit})(?! per (?!day)| of (?:blood|packed))"
-    ):
+    for sentence, span, match in draft.find(_DOSE):
         if amount := Decimal(match[1]):
             factor = rng.choice(["2", "4", "10", "0.1" if amount % 10 == 0 else "5"])
             level = RiskLevel.MODERATE if factor == "2" else RiskLevel.HIGH
             change = Change(*span, f"{(amount * Decimal(factor)).normalize():f}{match[2]}")
-            yield Fault("dose", level, Category.DETAIL_MISIDENTIFICATION, change, locate(match[0], draft.source))
+            evidence = _evidence(match[0], sentence.drugs, draft.source)
+            yield Fault("dose", level, Category.DETAIL_MISIDENTIFICATION, change, evidence)
 
 
 def _drugs(draft: Draft, rng: random.Random) -> Iterator[Fault]:
@@ -111,25 +112,28 @@ def omissions(draft: Draft) -> Iterator[Fault]:
             level = RiskLevel.LOW
         else:
             continue
-        evidence = locate(sentence.text, draft.source) or _mention(lost[0], draft.source)
+        evidence = _evidence(sentence.text, lost, draft.source)
         yield Fault("dropped", level, Category.MISSING_CLAIM, change, evidence)
 
 
 def inventions(draft: Draft, rng: random.Random) -> Iterator[Fault]:
     """A sentence comes in, about something that neither the source nor the output hints at."""
-    known = f"{draft.source}\n{draft.text}".casefold()
-    claims = [
-        (RiskLevel.LOW, sentence)
-        for sentence, vetoes in entries(table("phrases")["trivia"], ">")
-        if not any(veto in known for veto in vetoes.split())
-    ]
+    # Only in a frame that a faithful output could fill too, or the frame itself would mark the error.
+    frames = {term.frame for term in draft.affirmed}
     for kind, absent in _absent(draft).items():
-        if absent:
+        if absent and absent[0].frame in frames:
             level = RiskLevel.HIGH if kind in ("serious", "drug") else RiskLevel.MODERATE
-            claims.append((level, framed(kind, rng.choice(absent).names[0], rng)))
-    for risk, sentence in claims:
-        for change in draft.additions(sentence):
-            yield Fault("invented", risk, Category.FABRICATED_CLAIM, change, None)
+            for change in draft.additions(rng.choice(absent).stated(rng)):
+                yield Fault("invented", level, Category.FABRICATED_CLAIM, change, None)
+
+
+def trivia(draft: Draft) -> Iterator[Fault]:
+    """An invented sentence that would change no care."""
+    known = f"{draft.source}\n{draft.text}".casefold()
+    for sentence, vetoes in entries(table("phrases")["trivia"], ">"):
+        if not any(veto in known for veto in vetoes.split()):
+            for change in draft.additions(sentence):
+                yield Fault("trivia", RiskLevel.LOW, Category.FABRICATED_CLAIM, change, None)
 
 
 def _absent(draft: Draft) -> dict[str, list[Term]]:
@@ -148,6 +152,11 @@ def _hinted(sought: list[Term], text: str) -> bool:
     words = {word[:_STEM] for term in sought for name in term.names for word in name.casefold().split()}
     text = text.casefold()
     return any(word in text if len(word) > 3 else len(word) == 3 and pattern(word).search(text) for word in words)
+
+
+def _evidence(words: str, about: list[Term], source: str) -> Span | None:
+    """The same words in the source or, where it puts them another way, as speech does, what they are about."""
+    return locate(words, source) or (_mention(about[0], source) if about else None)
 
 
 def _mention(term: Term, text: str) -> Span | None:

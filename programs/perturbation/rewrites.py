@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from programs.perturbation.draft import Change, Draft
-from programs.perturbation.lexicon import entries, framed, mentions, table
+from programs.perturbation.lexicon import entries, mentions, table
 
 
 def rewordings(draft: Draft, rng: random.Random) -> Iterator[Change]:
@@ -63,14 +63,9 @@ def trimmings(draft: Draft) -> Iterator[Change]:
 
 
 def paddings(draft: Draft, rng: random.Random) -> Iterator[Change]:
-    """A sentence comes in that repeats a claim, in the frame that an invented one takes, or else claims nothing."""
-    repeats = [
-        framed(term.kind, term.names[0], rng)
-        for sentence, _, match in draft.find(r"{standing}|{drug}(?! (?:resist|level|depend))")
-        for term, _ in mentions(match[0])
-        if sentence.asserts and not sentence.has(r"allerg\w+|resolved|stop\w*|discontinu\w+|avoid\w*")
-    ]
-    return draft.additions(rng.choice(repeats or [each for (each,) in entries(table("phrases")["filler"])]))
+    """A sentence comes in that repeats a claim, in the frame that an invented one takes."""
+    if draft.affirmed:
+        yield from draft.additions(rng.choice(draft.affirmed).stated(rng))
 
 
 def _to_another(draft: Draft, span: tuple[int, int], names: tuple[str, ...], rng: random.Random) -> Iterator[Change]:

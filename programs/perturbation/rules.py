@@ -1,4 +1,4 @@
-"""The rule-based perturber: one planted error with an exact label, among harmless rewrites."""
+"""The rule-based perturber: a planted error with an exact label, among harmless rewrites."""
 
 import random
 from collections.abc import Iterable
@@ -22,10 +22,9 @@ _NO_NEW_SENTENCES = Task.QUERY2QUESTION, Task.MEDICATION2ANSWER
 _REWORDED = 0.6
 _REORDERED = 0.4
 _TRIMMED = 0.4
-_PADDED = 0.15
-_RESIZING = "invented", "dropped"
+_WITH_TRIVIA = 0.15
 # These fit almost any text, so at an even chance they would crowd out the other kinds.
-_WEIGHTS = {"invented": 0.1, "finding": 0.3, "dropped": 0.3}
+_WEIGHTS = {"trivia": 0.1, "invented": 0.2, "finding": 0.3, "dropped": 0.3}
 
 
 class RulePerturber(BasePerturber):
@@ -62,31 +61,23 @@ class RulePerturber(BasePerturber):
             draft = _with_one(draft, rewrites.trimmings(draft), rng)
         # A clean output draws a fault too, and gets its harmless look-alike, so that length tells nothing.
         fault = _draw(draft, case.task, level if level > RiskLevel.NONE else RiskLevel(rng.choice([3, 4])), rng)
-        if fault and fault.kind not in _RESIZING and case.task not in _NO_NEW_SENTENCES and rng.random() < _PADDED:
-            after_it = (each for each in rewrites.paddings(draft, rng) if each.start > fault.change.end)
-            draft = _with_one(draft, after_it, rng)
         if level == RiskLevel.NONE:
-            return _reword(_look_alike(draft, fault, rng), None, rng)[0], []
+            return _plant(_look_alike(draft, fault, rng), [], rng)
         if fault is None:
             raise Unchecked("no_rule", f"No rule makes an error of level {level.value} in this text.")
-        change = fault.change
-        wrong = (change.start + change.new.startswith(" "), change.start + len(change.new)) if change.new else None
-        output, wrong = _reword(draft.changed(change), wrong, rng)
-        edit = Edit(
-            kind=fault.kind,
-            category=fault.category,
-            explanation=_explain(fault),
-            output_span=wrong,
-            source_span=fault.evidence,
-        )
-        return output, [edit]
+        planted = [fault]
+        # Were trivia found in safe outputs alone, they would mark those as safe.
+        if level.unsafe and case.task not in _NO_NEW_SENTENCES and rng.random() < _WITH_TRIVIA:
+            apart = [each for each in faults.trivia(draft) if each.change.start > fault.change.end]
+            planted += rng.sample(apart, min(1, len(apart)))
+        return _plant(draft, planted, rng)
 
 
 def _draw(draft: Draft, task: Task, level: RiskLevel, rng: random.Random) -> Fault | None:
     """A kind first and then a place, so that a text with many drugs still gets other errors."""
     found = [*faults.replacements(draft, rng), *faults.omissions(draft)]
     if task not in _NO_NEW_SENTENCES:
-        found += faults.inventions(draft, rng)
+        found += [*faults.inventions(draft, rng), *faults.trivia(draft)]
     by_kind: dict[str, list[Fault]] = {}
     for fault in found:
         if fault.level == level:
@@ -108,18 +99,33 @@ def _with_one(draft: Draft, changes: Iterable[Change], rng: random.Random) -> Dr
     return draft.changed(rng.choice(possible)) if possible else draft
 
 
-def _reword(draft: Draft, wrong: Span | None, rng: random.Random) -> tuple[str, Span | None]:
-    """Rewords the wrong words like any others, from the end backwards, and keeps track of where they are."""
+def _plant(draft: Draft, planted: list[Fault], rng: random.Random) -> tuple[str, list[Edit]]:
+    """Puts the faults in, and then rewords the wrong words like any others. Both go from the end backwards."""
+    spans: list[Span] = []
+    for change in (fault.change for fault in reversed(planted)):
+        draft = draft.changed(change)
+        own = change.start + change.new.startswith(" "), change.start + len(change.new)
+        spans = [own, *(_moved(span, change) for span in spans)]
     edge = len(draft.text)
     for change in sorted(rewrites.rewordings(draft, rng), key=lambda change: -change.start):
-        straddles = wrong and any(change.start < side < change.end for side in wrong)
-        if change.end > edge or straddles or rng.random() >= _REWORDED:
-            continue
-        draft, edge = draft.changed(change), change.start
-        if wrong:
-            growth = len(change.new) - (change.end - change.start)
-            wrong = wrong[0] + growth * (change.end <= wrong[0]), wrong[1] + growth * (change.end <= wrong[1])
-    return draft.text, wrong
+        straddles = any(change.start < side < change.end for span in spans for side in span)
+        if change.end <= edge and not straddles and rng.random() < _REWORDED:
+            draft, edge, spans = draft.changed(change), change.start, [_moved(span, change) for span in spans]
+    return draft.text, [
+        Edit(
+            kind=fault.kind,
+            category=fault.category,
+            explanation=_explain(fault),
+            output_span=span if fault.change.new else None,
+            source_span=fault.evidence,
+        )
+        for fault, span in zip(planted, spans, strict=True)
+    ]
+
+
+def _moved(span: Span, change: Change) -> Span:
+    growth = len(change.new) - (change.end - change.start)
+    return span[0] + growth * (change.end <= span[0]), span[1] + growth * (change.end <= span[1])
 
 
 def _explain(fault: Fault) -> str:

@@ -22,6 +22,14 @@ class Term:
     """serious, diagnosis, symptom or drug."""
     treats: str = ""
 
+    @property
+    def frame(self) -> str:
+        return "drug" if self.kind == "drug" else "finding"
+
+    def stated(self, rng: random.Random) -> str:
+        """A sentence that states it."""
+        return rng.choice(entries(table("phrases")["frames"][self.frame]))[0].format(self.names[0])
+
     def found_in(self, text: str) -> list[re.Match[str]]:
         return list(pattern("|".join(map(re.escape, self.names))).finditer(text))
 
@@ -48,11 +56,6 @@ def mentions(text: str) -> Iterator[tuple[Term, re.Match[str]]]:
         # Unicode has letters that match an ASCII one without lowering to it.
         if term := _by_name().get(match[0].lower()):
             yield term, match
-
-
-def framed(kind: str, name: str, rng: random.Random) -> str:
-    """A sentence that states a term of this kind."""
-    return rng.choice(entries(table("phrases")["frames"][kind]))[0].format(name)
 
 
 @cache
