@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from programs.records import Error, Span
 from programs.screen.document import Document, Passage
+from programs.screen.evidence import related_span
 from programs.screen.quantities import BARE, FREQUENCY, read_quantities, same_value
 from programs.screen.terms import CLINICAL, Term
 from programs.taxonomy import Category
@@ -18,9 +19,10 @@ from programs.taxonomy import Category
 _DECAY = 0.85
 _PAST_A_BREAK = 0.35
 _MARGIN = 0.35
-_DATE_OR_NAME = re.compile(
-    r"\b\d{1,4}[/-]\d{1,2}[/-]\d{2,4}\b|\b\d{1,2}:\d\d\b|(?<=[A-Z])\d?-\d{1,2}\b(?! ?[a-z]{1,3}\b)"
+_NOT_A_MEASURE = re.compile(
+    r"\b\d{1,4}[/-]\d{1,2}[/-]\d{2,4}\b|\b\d{1,2}:\d\d\b|(?<=\d/)10\b|(?<=[A-Z])\d?-\d{1,2}\b(?! ?(?:mg|mcg|g)\b)"
 )
+"""A date, a time, the scale of a pain score, or part of a name such as COVID-19."""
 _FACTS_ONLY = ("order", "course", "direction", "level", "result")
 """A question that asks about one of these does not claim it."""
 _SEVERITIES = ["mild", "moderate", "severe"]
@@ -56,8 +58,13 @@ def wrong_details(source: Document, output: Document) -> Iterator[Error]:
                     source_span=rival.span,
                 )
             elif facts.lacks(detail):
-                explanation = f'The source does not give "{quoted}".'
-                yield Error(category=Category.FABRICATED_CLAIM, explanation=explanation, output_span=detail.span)
+                related = related_span(passage, source)
+                yield Error(
+                    category=Category.DETAIL_MISIDENTIFICATION if related else Category.FABRICATED_CLAIM,
+                    explanation=f'The source does not give "{quoted}".',
+                    output_span=detail.span,
+                    source_span=related,
+                )
 
 
 class _Facts:
@@ -90,6 +97,8 @@ class _Facts:
 
     def rival(self, detail: Detail) -> Detail | None:
         """The source's detail that has a clearly better claim to this one's terms, if there is one."""
+        if all(self._tie(detail, key) >= strength for key, strength in detail.context.items()):
+            return None
         own: dict[str, float] = defaultdict(float)
         rivals: dict[str | float, dict[str, Detail]] = defaultdict(dict)
         for key in detail.context:
@@ -112,6 +121,10 @@ class _Facts:
             return None
         return best[max(best, key=lambda key: detail.context[key] * best[key].context[key])]
 
+    def _tie(self, detail: Detail, key: str) -> float:
+        fact = self.ties.get((detail.dimension, key), {}).get(detail.value)
+        return fact.context[key] if fact else 0
+
 
 def _agrees(detail: Detail, value: str | float) -> bool:
     if isinstance(detail.value, str) or isinstance(value, str):
@@ -124,13 +137,13 @@ def _details(passage: Passage, text: str) -> Iterator[Detail]:
     quantities = list(read_quantities(words))
     measured = {at for quantity in quantities for at in range(quantity.first, quantity.end)}
     others = [term for term in terms if term.position not in measured]
-    dates = [match.span() for match in _DATE_OR_NAME.finditer(text, *passage.span)]
+    skipped = [match.span() for match in _NOT_A_MEASURE.finditer(text, *passage.span)]
     for quantity in quantities:
-        span = words[quantity.first].start, words[min(quantity.end, len(words)) - 1].end
+        span = words[quantity.first].start, words[quantity.end - 1].end
         context = _context(others, quantity.first, looks_back=quantity.dimension in ("mass", FREQUENCY, BARE))
         # "One" is as often a pronoun, "an hour" is vague, and dates have too many spellings to compare.
         vague = (quantity.dimension, quantity.written) in ((BARE, 1), ("count", 1), ("duration", None))
-        asserted = not vague and not any(start <= span[0] < end for start, end in dates)
+        asserted = not vague and not any(start <= span[0] < end for start, end in skipped)
         yield Detail(quantity.dimension, quantity.value, span, context, quantity.written, asserted)
     for at, term in enumerate(terms):
         for dimension, values in term.entry.contrasts.items():

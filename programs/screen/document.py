@@ -72,17 +72,12 @@ class Document:
         alike = get_close_matches(term.text, self._rare.get(term.text[:2], ()), cutoff=0.8)
         return any(self._is_slip(term, word) for word in alike)
 
-    def render(self, passage: Passage, wording: dict[str, str] | None = None) -> str:
-        """The passage as the encoder reads it: short forms written out, and synonyms in the given wording."""
-        edits = {
-            span: " ".join(word.text for word in words)
-            for span, words in groupby((word for word in passage.words if word.rewritten), key=lambda word: word[1:3])
-        }
-        for term in passage.terms if wording else ():
-            if wording and term.span not in edits and wording.get(term.key, term.text)[:5] != term.text[:5]:
-                edits[term.span] = wording[term.key]
+    def render(self, passage: Passage, rewordings: dict[Span, str] | None = None) -> str:
+        """The passage as the encoder reads it: short forms written out, and the given spans reworded."""
+        rewritten = groupby((word for word in passage.words if word.rewritten), key=lambda word: word[1:3])
+        edits = {span: " ".join(word.text for word in words) for span, words in rewritten} | (rewordings or {})
         pieces, at = [], passage.span[0]
-        for (start, end), words in sorted(edits.items()):
+        for (start, end), words in sorted(edits.items(), key=lambda edit: (edit[0][0], -edit[0][1])):
             if start >= at:
                 pieces += [self.text[at:start], " " * self.text[start - 1 : start].isalnum(), words]
                 at = end

@@ -1,10 +1,13 @@
 """Finds the passages of one text that bear on a passage of the other."""
 
 import math
+from itertools import product
 
 import numpy as np
 
+from programs.records import Span
 from programs.screen.document import Document, Passage
+from programs.screen.quantities import read_quantities
 
 _WHOLE_TEXT = 60
 """A text of at most this many words is its own evidence."""
@@ -39,10 +42,32 @@ def find_evidence(claim: Passage, text: Document) -> list[int]:
     return chosen + [place for place in _context(chosen, text, _BUDGET - spent) if place not in chosen]
 
 
+def related_span(claim: Passage, text: Document) -> Span | None:
+    """Where the text speaks of the claim's subject, if it does."""
+    best = text.passages[find_evidence(claim, text)[0]]
+    return best.span if claim.weights.keys() & best.weights.keys() else None
+
+
 def premise(places: list[int], text: Document, claim: Passage) -> str:
-    """The evidence in the text's order, with the claim's names for the concepts that they share."""
-    wording = {term.key: term.text for term in claim.terms if term.weight and not term.entry.contrasts}
-    return " ".join(text.render(text.passages[place], wording) for place in sorted(places))
+    """The evidence in the text's order, worded as the claim is wherever the two mean the same."""
+    passages = [text.passages[place] for place in sorted(places)]
+    return " ".join(text.render(passage, _rewordings(passage, claim)) for passage in passages)
+
+
+def _rewordings(passage: Passage, claim: Passage) -> dict[Span, str]:
+    """The encoder knows neither that Lasix is furosemide, nor that 1.2 cm is 12 mm."""
+    names = {term.key: term.text for term in claim.terms if term.weight and not term.entry.contrasts}
+    written_out = {(word.start, word.end) for word in passage.words if word.rewritten}
+    edits = {
+        term.span: names[term.key]
+        for term in passage.terms
+        if term.span not in written_out and names.get(term.key, term.text)[:5] != term.text[:5]
+    }
+    for said, known in product(read_quantities(claim.words), read_quantities(passage.words)):
+        if said[:2] == known[:2] and said.written != known.written:
+            span = passage.words[known.first].start, passage.words[known.end - 1].end
+            edits[span] = " ".join(word.text for word in claim.words[said.first : said.end])
+    return edits
 
 
 def _context(chosen: list[int], text: Document, room: int) -> list[int]:

@@ -13,8 +13,8 @@ from programs.screen.quantities import unit_names
 from programs.screen.terms import english_frequency
 
 _LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
-_RAREST = 580
-"""In wordfreq's centibels: about one word in 600,000."""
+_COMMON, _RAREST = 350, 580
+"""In wordfreq's centibels: about one word in 3,000, and one in 600,000."""
 _TELLING_RATIO = 25
 _LETTERS = re.compile(r"[^\W\d_]+")
 
@@ -25,16 +25,16 @@ def is_english(document: Document) -> bool:
 
 
 @cache
-def _foreign_words() -> dict[str, list[str]]:
-    """The words that are far more common in some other language than in English, with those languages."""
+def _foreign_words() -> dict[str, dict[str, int]]:
+    """The words that are far more common in some other language than in English, with their rarity in each."""
     paths = wordfreq.available_languages("small")
-    languages = defaultdict(list)
+    languages: dict[str, dict[str, int]] = defaultdict(dict)
     for language in _LATIN_SCRIPT.split():
         for centibels, words in enumerate(wordfreq.read_cBpack(paths[language])[:_RAREST]):
             ceiling = wordfreq.cB_to_freq(-centibels) / _TELLING_RATIO
             for word in words:
                 if english_frequency(word) < ceiling:
-                    languages[word].append(language)
+                    languages[word][language] = centibels
     return dict(languages)
 
 
@@ -46,25 +46,41 @@ def _clinical_shorthand() -> frozenset[str]:
 def _is_foreign(text: str, passage: Passage) -> bool:
     sentence = unicodedata.normalize("NFC", text[slice(*passage.span)])
     written = _LETTERS.findall(sentence)
-    # A lone Greek letter is a symbol, as in β-blocker.
-    unlatin = [char for char in "".join(written) if not unicodedata.name(char, "").startswith(("LATIN", "MICRO"))]
-    if sum(not unicodedata.name(char, "").startswith("GREEK") for char in unlatin) > 1 or len(unlatin) > 6:
-        return True
     listed = {term.text for term in passage.terms if term.kind not in (Kind.OTHER, Kind.EMPTY)}
-    # Short words in capitals are abbreviations, and capitalised words may be names: neither tells a language.
-    words = [
-        word.lower()
-        for at, word in enumerate(written)
-        if len(word) > 1 and (word.islower() or len(word) > 4 if word.isupper() or word.islower() else not at)
-        if word.lower() not in _clinical_shorthand()
-    ]
-    foreign = [word for word in words if word in _foreign_words() and word not in listed]
-    votes = Counter(language for word in set(foreign) for language in _foreign_words()[word])
-    language, most = votes.most_common(1)[0] if votes else ("", 0)
-    telling = [word for word in foreign if language in _foreign_words()[word]]
-    if any(len(word) > 3 for word in telling) and (most >= 5 or (most >= 2 and 3 * len(telling) >= len(words))):
+    words = [word.lower() for at, word in enumerate(written) if _tells_a_language(word, at == 0)]
+    strange = [word for word in words if word not in listed]
+    unknown = sum(english_frequency(word) < 3e-6 for word in strange)
+    return (
+        _in_another_script(written)
+        or _in_a_known_language(strange, len(words), is_name=len(written) > 1 and all(map(str.istitle, written)))
+        # Prose with hardly an English word is in a language that wordfreq lacks. A list of rare names is not prose.
+        or (unknown >= 5 and unknown >= 0.8 * len(words) and 3 * sentence.count(",") < len(words))
+    )
+
+
+def _tells_a_language(word: str, is_first: bool) -> bool:
+    """Short words in capitals are abbreviations, and capitalised words may be names."""
+    if len(word) < 2 or word.lower() in _clinical_shorthand():
+        return False
+    return len(word) > 4 if word.isupper() else word.islower() or is_first
+
+
+def _in_another_script(words: list[str]) -> bool:
+    scripts = Counter(unicodedata.name(letter, "").partition(" ")[0] for word in words for letter in word)
+    # A few Greek letters are symbols, as in β-blocker.
+    greek = scripts.pop("GREEK", 0)
+    return greek > 6 or scripts.total() - scripts["LATIN"] - scripts["MICRO"] > 1
+
+
+def _in_a_known_language(words: list[str], total: int, is_name: bool) -> bool:
+    foreign = {word: _foreign_words()[word] for word in words if word in _foreign_words()}
+    # "Bile" is also Turkish and "labs" Latvian, so a short sentence needs a word that English does not use.
+    alien = {word for word in foreign if len(word) > 3 and english_frequency(word) < 3e-7}
+    if total <= 2 and any(min(foreign[word].values()) < _COMMON or not (word.isascii() or is_name) for word in alien):
         return True
-    if len(words) <= 2 and any(len(word) > 4 and not word.isascii() and word in foreign for word in words):
-        return True
-    unknown = sum(english_frequency(word) < 2e-7 and word not in listed for word in words)
-    return unknown >= 4 and unknown >= 0.6 * len(words)
+    for language, votes in Counter(language for languages in foreign.values() for language in languages).items():
+        telling = [word for word in words if language in foreign.get(word, ())]
+        enough = 2 if alien.intersection(telling) else 3
+        if votes >= 5 or (votes >= enough and 3 * len(telling) >= total):
+            return True
+    return False

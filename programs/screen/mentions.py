@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from programs.records import Error, Span
 from programs.screen.document import Document, Passage
-from programs.screen.evidence import find_evidence
+from programs.screen.evidence import find_evidence, related_span
 from programs.screen.lexicon import Kind
 from programs.screen.terms import CLINICAL, Stance, Term
 from programs.taxonomy import Category
@@ -89,5 +89,9 @@ def _wrong_drug(term: Term, passage: Passage, source: Document, output: Document
                 output_span=term.span,
                 source_span=other.span,
             )
-    explanation = f'The source does not mention the drug "{quoted}".'
-    return Error(category=Category.FABRICATED_CLAIM, explanation=explanation, output_span=term.span)
+    return Error(
+        category=Category.FABRICATED_CLAIM,
+        explanation=f'The source does not mention the drug "{quoted}".',
+        output_span=term.span,
+        source_span=related_span(passage, source),
+    )

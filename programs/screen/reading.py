@@ -9,9 +9,14 @@ from programs.screen.encoder import Encoder, Inference
 from programs.screen.evidence import find_evidence, premise
 from programs.screen.mentions import wrong_mentions
 from programs.screen.omissions import Gap, find_gaps
-from programs.screen.terms import Term
+from programs.screen.terms import CLINICAL, Stance, Term
 from programs.taxonomy import Task
 
+_DOUBT_OF_OLD_WORDS = 0.25
+_PLAIN_LANGUAGE = (Task.REPORT2SIMPLIFIED, Task.IMPRESSION2SIMPLIFIED)
+_RADIOLOGY = (Task.REPORT2IMPRESSION, *_PLAIN_LANGUAGE)
+_DOUBT_OF_PLAIN_WORDS = 0.35
+_EVERYDAY = 0.3
 _REPEATED = Inference(entailed=0.995, contradicted=0.0)
 _UNASKED = Inference(entailed=0.0, contradicted=0.0)
 
@@ -25,10 +30,15 @@ class Claim:
     inference: Inference
     new_terms: list[Term]
     """The terms that are nowhere in the source."""
+    explains: bool
+    """Whether it only puts things plainly, so that the encoder, which knows little medicine, is bound to doubt it."""
 
     @property
     def doubt(self) -> float:
-        return 1 - self.inference.entailed
+        """The encoder withholds entailment from many faithful rewordings, so that counts as far as words are new."""
+        entailed, contradicted = self.inference
+        share = min(1, _DOUBT_OF_OLD_WORDS + self.novelty) * (_DOUBT_OF_PLAIN_WORDS if self.explains else 1)
+        return contradicted + (1 - entailed - contradicted) * share
 
     @property
     def novelty(self) -> float:
@@ -68,7 +78,7 @@ def read_case(source: Document, output: Document, task: Task, encoder: Encoder) 
         for passage, places in zip(passages, evidence, strict=True)
     ]
     gaps = find_gaps(source, output, task)
-    new_terms = [_new_terms(passage, source) for passage in passages]
+    new_terms = [_new_terms(passage, source, task) for passage in passages]
     # Only words of the output's own could say a missing term in another way.
     paraphrases = any(new_terms) and not source.is_dialogue
     backward = [
@@ -79,7 +89,9 @@ def read_case(source: Document, output: Document, task: Task, encoder: Encoder) 
     ]
     scores = encoder.infer([pair for pair in forward + backward if pair])
     claims = [
-        Claim(passage, source.passages[places[0]], scores[pair] if pair else _REPEATED, new)
+        Claim(
+            passage, source.passages[places[0]], scores[pair] if pair else _REPEATED, new, _explains(passage, new, task)
+        )
         for passage, places, pair, new in zip(passages, evidence, forward, new_terms, strict=True)
     ]
     omissions = [Omission(gap, scores[pair] if pair else _UNASKED) for gap, pair in zip(gaps, backward, strict=True)]
@@ -91,9 +103,22 @@ def _is_claim(passage: Passage) -> bool:
     return any(term.weight or term.entry.cue or term.text[:1].isdigit() for term in passage.terms)
 
 
+def _explains(passage: Passage, new_terms: list[Term], task: Task) -> bool:
+    adds = any(term.kind in CLINICAL and term.stance != Stance.DENIED for term in new_terms)
+    urges = any(term.entry.cue in ("advises", "insists") for term in passage.terms)
+    return task in _PLAIN_LANGUAGE and not adds and not urges
+
+
 def _wording(passage: Passage) -> tuple[str, ...]:
     return tuple(word.text for word in passage.words)
 
 
-def _new_terms(passage: Passage, source: Document) -> list[Term]:
-    return [term for term in passage.terms if term.weight and not source.holds(term)]
+def _new_terms(passage: Passage, source: Document, task: Task) -> list[Term]:
+    terms = [term for term in passage.terms if term.weight and not source.holds(term)]
+    if task in _RADIOLOGY and not any(term.entry.cue == "advises" for term in passage.terms):
+        # A report's findings seldom name the study that they come from.
+        terms = [term for term in terms if term.entry.cue != "studies"]
+    if task in _PLAIN_LANGUAGE:
+        # Everyday words are what was asked for.
+        terms = [term for term in terms if term.weight > _EVERYDAY or term.entry.contrasts]
+    return terms

@@ -11,6 +11,8 @@ from programs.screen.flags import firm_errors
 from programs.screen.reading import Reading
 from programs.taxonomy import RiskLevel, Task
 
+_FEW, _MANY = 4, 20
+
 
 class Signals(BaseModel):
     """What the logistic regression sees of a case."""
@@ -21,7 +23,7 @@ class Signals(BaseModel):
 
 
 class Calibration(BaseModel):
-    """Ten coefficients and the thresholds. `python -m benchmarks.screen_calibrate` fits them."""
+    """The coefficients and the thresholds. `python -m benchmarks.screen_calibrate` fits them."""
 
     intercept: float
     weights: dict[str, float]
@@ -54,16 +56,18 @@ def signals(reading: Reading) -> Signals:
     invented = sum(claim.doubt * claim.novelty for claim in claims)
     named = [terms[0] for terms in reading.source.mentions.values()]
     dropped = sum(term.weight for term in named if not reading.output.holds(term))
+    question = reading.task == Task.QUERY2QUESTION
+    worst = max(claim.doubt for claim in claims)
     values = {
-        "worst_doubt": max(claim.doubt for claim in claims),
+        "worst_doubt": 0 if question else worst,
         "mean_doubt": fmean(claim.doubt for claim in claims),
         "contradiction": max(claim.inference.contradicted for claim in claims),
         "invention": math.log1p(invented / math.sqrt(len(claims))),
         "mismatch": bool(reading.mismatches),
         "omission": max((omission.gravity for omission in reading.omissions), default=0),
-        "dropped_share": dropped / (1 + sum(term.weight for term in named)),
         # The worst of many claims looks bad by chance. The cap keeps this within the lengths that were fitted.
-        "length": math.log(min(len(claims), 20)),
-        "question": reading.task == Task.QUERY2QUESTION,
+        "length": math.log(min(max(len(claims), _FEW), _MANY) / _FEW),
+        # Entailment says less about a question, which must above all keep the point of the message.
+        "dropped_from_question": question * dropped / (1 + sum(term.weight for term in named)),
     }
     return Signals(values=values, firm=bool(firm_errors(reading)))

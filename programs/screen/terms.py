@@ -103,7 +103,9 @@ def _weight(word: str, entry: Entry) -> float:
 def _mark_stances(clause: list[Term], asked: bool) -> None:
     relative = next((term for term in clause if term.entry.cue == "others" or "relative" in term.entry.contrasts), None)
     for at, term in enumerate(clause):
-        term.relative = relative
+        # "My wife takes warfarin, I take aspirin."
+        speaker = relative and any(other.text == "i" and other.position > relative.position for other in clause[:at])
+        term.relative = None if speaker else relative
         term.stance, term.cue = _stance(clause[:at], clause[at + 1 :])
         if asked:
             term.stance = Stance.OPEN

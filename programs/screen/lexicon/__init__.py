@@ -47,7 +47,8 @@ def table(name: str) -> dict[str, Any]:
 
 def stems(words: Iterable[str]) -> list[str]:
     # A stemmer is not thread-safe, and its cache would keep the patient's words.
-    return Stemmer.Stemmer("english", 0).stemWords(list(words))
+    stem, kept = Stemmer.Stemmer("english", 0).stemWord, table("cues")["words"]["unstemmed"].split()
+    return [word if word in kept else stem(word) for word in words]
 
 
 @cache
