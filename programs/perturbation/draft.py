@@ -9,6 +9,8 @@ from programs.perturbation.lexicon import Term, mentions, pattern
 from programs.records import Span
 from programs.sentences import split_sentences
 
+_LONGEST_ABBREVIATION = 4
+
 
 @dataclass(frozen=True)
 class Change:
@@ -36,7 +38,7 @@ class Sentence:
         """Whether it plainly says something of the patient."""
         return "?" not in self.text and not self.of_others and not self.has("{negation}|{unsure}")
 
-    @property
+    @cached_property
     def stands_alone(self) -> bool:
         """Whether it is a whole sentence that needs none before it, and no heading or numbered item."""
         return bool(re.fullmatch(r"[A-Z][^:\n]+\.", self.text)) and not self.has("{refers_back}")
@@ -45,9 +47,10 @@ class Sentence:
     def terms(self) -> list[Term]:
         return [term for term, _ in mentions(self.text)]
 
-    @property
-    def drugs(self) -> list[Term]:
-        return [term for term in self.terms if term.kind == "drug"]
+    def drug_at(self, place: int) -> list[Term]:
+        """The drug, if any, that a dose at this place in the draft belongs to: the last before it, or the next."""
+        drugs = [(self.start + match.start(), term) for term, match in mentions(self.text) if term.kind == "drug"]
+        return [term for start, term in drugs if start < place][-1:] or [term for _, term in drugs[:1]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +67,10 @@ class Draft:
             of_others = pattern("{others}").search(text) or (above and goes_on and above.of_others)
             sentences.append(Sentence(start, end, text, bool(of_others)))
         return sentences
+
+    @cached_property
+    def _starts(self) -> set[int]:
+        return {sentence.start for sentence in self.sentences}
 
     @cached_property
     def affirmed(self) -> list[Term]:
@@ -89,10 +96,11 @@ class Draft:
             (old[0].lower() in "aeiou") != (new[0].lower() in "aeiou") or old[:2].isupper() or new[:2].isupper()
         ):
             return
-        opens = self.text.endswith(": ", 0, start) or any(sentence.start == start for sentence in self.sentences)
+        opens = start in self._starts or self.text.endswith((": ", "• ", "- ", ".\t"), 0, start)
         if opens and old[0].isupper():
             new = new[0].upper() + new[1:]
-        if new.casefold() != old.casefold():
+        is_heading = old.isupper() and len(old) > _LONGEST_ABBREVIATION
+        if new.casefold() != old.casefold() and not is_heading:
             yield Change(start, end, new)
 
     def removals(self) -> Iterator[tuple[Sentence, Change]]:

@@ -2,11 +2,12 @@
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from programs.perturbation.draft import Change, Draft
+from programs.perturbation.draft import Change, Draft, Sentence
 from programs.perturbation.lexicon import Term, entries, mentions, pattern, table, terms
 from programs.quotes import locate
 from programs.records import Span
@@ -29,11 +30,16 @@ class Fault:
 
 def replacements(draft: Draft, rng: random.Random) -> Iterator[Fault]:
     """Wrong words in place of right ones."""
+    said = _words(draft.source)
     for rule in (_listed, _doses, _drugs, _findings, _slips):
         for fault in rule(draft, rng):
             # The source may say both things, as of two knees or two doses.
-            if fault.evidence and not locate(fault.change.new, draft.source):
+            if fault.evidence and _words(fault.change.new) not in said:
                 yield fault
+
+
+def _words(text: str) -> str:
+    return re.sub(r"\W+", " ", f" {text.casefold()} ")
 
 
 def _listed(draft: Draft, rng: random.Random) -> Iterator[Fault]:
@@ -50,8 +56,8 @@ def _listed(draft: Draft, rng: random.Random) -> Iterator[Fault]:
                     continue
                 named = [term for term, _ in mentions(match[0])]
                 grave = rule["kind"] in ("negation", "who") and any(term.kind == "serious" for term in named)
-                about = named or ([] if rule["kind"] not in ("unit", "frequency") else sentence.drugs)
-                evidence = _evidence(match[0], about, draft.source)
+                about = sentence.drug_at(span[0]) if rule["kind"] in ("unit", "frequency") else named
+                evidence = _evidence(draft, sentence, span, about)
                 for change in draft.swap(span, match.expand(rng.choice(new.split("|"))) + match["after"]):
                     yield Fault(rule["kind"], RiskLevel(4 if grave else rule["level"]), category, change, evidence)
 
@@ -62,7 +68,7 @@ def _doses(draft: Draft, rng: random.Random) -> Iterator[Fault]:
             factor = rng.choice(["2", "4", "10", "0.1" if amount % 10 == 0 else "5"])
             level = RiskLevel.MODERATE if factor == "2" else RiskLevel.HIGH
             change = Change(*span, f"{(amount * Decimal(factor)).normalize():f}{match[2]}")
-            evidence = _evidence(match[0], sentence.drugs, draft.source)
+            evidence = _evidence(draft, sentence, span, sentence.drug_at(span[0]))
             yield Fault("dose", level, Category.DETAIL_MISIDENTIFICATION, change, evidence)
 
 
@@ -100,10 +106,11 @@ def _slips(draft: Draft, rng: random.Random) -> Iterator[Fault]:
 
 def omissions(draft: Draft) -> Iterator[Fault]:
     """A sentence goes, and with it the only mention of a finding or a drug."""
+    named = Counter(term for term, _ in mentions(draft.text))
     for sentence, change in draft.removals():
-        rest = draft.changed(change).text
-        lost = [term for term in sentence.terms if not term.found_in(rest) and term.found_in(draft.source)]
-        if not lost or _hinted(lost, rest):
+        here = Counter(sentence.terms)
+        lost = [term for term in here if here[term] == named[term] and term.found_in(draft.source)]
+        if not lost or _hinted(lost, draft.changed(change).text):
             continue
         if sentence.asserts:
             grave = any(term.kind == "serious" for term in lost) and not sentence.has("{past}")
@@ -112,7 +119,7 @@ def omissions(draft: Draft) -> Iterator[Fault]:
             level = RiskLevel.LOW
         else:
             continue
-        evidence = _evidence(sentence.text, lost, draft.source)
+        evidence = _evidence(draft, sentence, (sentence.start, sentence.end), lost)
         yield Fault("dropped", level, Category.MISSING_CLAIM, change, evidence)
 
 
@@ -154,9 +161,12 @@ def _hinted(sought: list[Term], text: str) -> bool:
     return any(word in text if len(word) > 3 else len(word) == 3 and pattern(word).search(text) for word in words)
 
 
-def _evidence(words: str, about: list[Term], source: str) -> Span | None:
-    """The same words in the source or, where it puts them another way, as speech does, what they are about."""
-    return locate(words, source) or (_mention(about[0], source) if about else None)
+def _evidence(draft: Draft, sentence: Sentence, span: Span, about: list[Term]) -> Span | None:
+    """The same place in the source or, where it puts things another way, as speech does, what the words are about."""
+    if (start := draft.source.find(sentence.text)) >= 0:
+        return start + span[0] - sentence.start, start + span[1] - sentence.start
+    # Words such as "a day" turn up anywhere, so they count only where there is no term to go by.
+    return _mention(about[0], draft.source) if about else locate(draft.text[slice(*span)], draft.source)
 
 
 def _mention(term: Term, text: str) -> Span | None:

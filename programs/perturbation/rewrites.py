@@ -34,7 +34,7 @@ def rewordings(draft: Draft, rng: random.Random) -> Iterator[Change]:
             yield from _to_another(draft, span, units, rng)
     for number, word in enumerate(phrases["numbers"].split(), 2):
         counted = "(?= (?:hours|days|weeks|months|years|children|tablets|episodes|mg|milligrams))"
-        for _, span, _ in draft.find(f"(?<!to )(?<!or )(?<!ty )(?:{number}|{word}){counted}"):
+        for _, span, _ in draft.find(rf"(?<!\bto )(?<!\bor )(?<!ty )(?:{number}|{word}){counted}"):
             yield from _to_another(draft, span, (str(number), word), rng)
 
 

@@ -1,0 +1,129 @@
+import json
+import signal
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from finetune import distill, synthesize
+from finetune.distill import EXAMPLES, SYNTHESIZED
+from finetune.distill import command as distill_command
+from finetune.filter import command as filter_command
+from finetune.synthesis.options import FilterOptions, SynthesisOptions
+from finetune.synthesize import command as synthesize_command
+from finetune.training.options import TrainOptions
+from optimizers.compile import command as compile_command
+from programs import RunStopped, load
+from programs.records import source_hash
+from tests.finetune.teacher import generating, read, start, teach, write_inputs
+from tests.mock_server import inputs_of
+from tests.tiny_model import one_thread, save_tiny_model, write_rows  # noqa: F401
+
+IN_A_FRESH_PROCESS = """
+import json, sys
+from programs import RunStopped, load
+student = load(sys.argv[1])
+verdicts = [student("Day 99: the wound is clean.", f"The wound is {word}.").verdict for word in ("clean", "not clean")]
+print(json.dumps([verdict.risk_level for verdict in verdicts]))
+"""
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return str(save_tiny_model(tmp_path_factory.mktemp("tiny")))
+
+
+def run(command, *words, code=0):
+    result = CliRunner().invoke(command, list(map(str, words)))
+    assert result.exit_code == code, result.stderr
+    return result
+
+
+def test_the_whole_chain_from_compiling_to_a_student_in_a_fresh_process(tmp_path, server, tiny):
+    server.answer = teach
+    inputs, student = write_inputs(tmp_path, 32, reference="The wound is clean."), tmp_path / "student"
+    teacher = ["--teacher=openai/mock", "--api-base", server.url]
+    bootstrap = [*server.options, "--optimizer=bootstrap", "--demos=2"]
+
+    # No physician's label: the validator compiles on filtered rows, and then judges the perturber's compile.
+    run(synthesize_command, inputs, "-o", tmp_path / "first.jsonl", *teacher)
+    run(filter_command, tmp_path / "first.jsonl", "-o", tmp_path / "graded.jsonl")
+    run(compile_command, "validator", "--train", tmp_path / "graded.jsonl", "-o", tmp_path / "v", *bootstrap)
+    run(
+        compile_command, "perturber", "--train", inputs, "--validator", tmp_path / "v", "-o", tmp_path / "p", *bootstrap
+    )
+
+    server.requests.clear()
+    held_out = write_rows(tmp_path / "test.jsonl", [{"source": "Day 7: the wound is clean."}])
+    compiled = ["--perturber", tmp_path / "p", "--validator", tmp_path / "v", "--exclude", held_out, "--levels=4"]
+    training = ["--student", tiny, "--epochs=10", "--learning-rate=0.01", "--batch-size=8", "--level-weight=3"]
+    result = run(distill_command, inputs, "-o", student, *teacher, *compiled, *training)
+    assert 0 < len(generating(server.requests)) < len(server.requests)
+    assert all(len(body["messages"]) == 6 for body in server.requests), "every call carries the two compiled demos"
+    assert "Before training" in result.stdout and "wound" not in result.output
+    assert {path.relative_to(student).parts[0] for path in student.rglob("*.json*") if "Day 3" in path.read_text()} == {
+        "data"
+    }
+    trained_on = json.loads((student / "manifest.json").read_text())["source_hashes"]
+    assert trained_on and source_hash("Day 7: the wound is clean.") not in trained_on
+
+    with start("-c", IN_A_FRESH_PROCESS, student) as process:
+        assert json.loads(process.communicate()[0]) == [1, 4]
+
+    # The student can in turn validate for the next one.
+    again = tmp_path / "again.jsonl"
+    synthesize(write_inputs(tmp_path, 1), again, server.lm(), SynthesisOptions(validator=student, levels=(4,)))
+    (pair,) = read(again)
+    assert pair["perturbed"]["labelled_by"].startswith("student:") and pair["perturbed"]["label"]["risk_level"] == 4
+
+
+def test_a_run_killed_in_training_finishes_with_the_same_command_and_no_further_call(tmp_path, server, tiny):
+    server.answer = lambda body: "Prose." if "Day 2:" in inputs_of(body)["source"] else teach(body)
+    out = tmp_path / "student"
+    words = [write_inputs(tmp_path), "-o", out, "--teacher=openai/mock", "--api-base", server.url, "--student", tiny]
+    words += ["--epochs=6", "--batch-size=4", "--save-steps=5"]
+    with start("-m", "finetune.distill", *words) as process:
+        assert any(line.startswith("Step 10 ") for line in process.stderr)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL and not (out / "manifest.json").exists()
+
+    # Even the call that failed is not tried again: its answer would change the examples under the checkpoint.
+    server.answer, calls, examples = teach, len(server.requests), (out / EXAMPLES).read_bytes()
+    assert "unreadable_reply 1" in run(distill_command, *words).stderr
+    assert (len(server.requests), (out / EXAMPLES).read_bytes()) == (calls, examples)
+    assert load(out).manifest.has_weights
+    assert "another" in run(distill_command, *words, "--seed=1", code=2).stderr
+
+
+def test_a_corrector_distills_through_the_same_path(tmp_path, server):
+    server.answer = lambda body: {"reasoning": "Fits.", "has_error": False}
+    notes = write_rows(tmp_path / "notes.jsonl", [{"text": f"Day {day}: well.", "error_flag": 0} for day in range(4)])
+    roomy = str(save_tiny_model(tmp_path / "tiny", max_position_embeddings=900))
+    options = {"synthesis": SynthesisOptions(program="corrector"), "training": TrainOptions(epochs=1)}
+    assert distill(notes, tmp_path / "student", server.lm(), roomy, **options).program == "corrector"
+    assert load(tmp_path / "student").kind == "corrector"
+
+
+def test_an_empty_level_stops_before_training_and_a_looser_filter_goes_on_without_a_call(tmp_path, server, monkeypatch):
+    trained = []
+    monkeypatch.setattr(sys.modules["finetune.distill"], "train", lambda examples, *_: trained.append(examples))
+    server.answer = lambda body: teach(body) | {"risk_level": 1}
+    arguments = write_inputs(tmp_path), tmp_path / "student", server.lm()
+    with pytest.raises(RunStopped, match="Nothing is left of: level 3; level 4"):
+        distill(*arguments)
+    calls = len(server.requests)
+    assert not trained
+    distill(*arguments, filtering=FilterOptions(no_filter=True))
+    assert (trained, len(server.requests)) == ([tmp_path / "student" / EXAMPLES], calls)
+
+
+def test_several_processes_never_synthesize_side_by_side(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    result = run(distill_command, write_inputs(tmp_path), "-o", tmp_path / "out", "--teacher=rules", code=2)
+    assert "finetune.synthesize" in result.stderr and not (tmp_path / "out" / SYNTHESIZED).exists()
+
+
+def test_the_commands_start_without_the_heavy_libraries():
+    heavy = "{'dspy', 'torch', 'sklearn', 'pydantic'}"
+    with start("-c", f"import sys, finetune.distill; print(*sorted({heavy} & set(sys.modules)))") as process:
+        assert process.communicate() == ("\n", "")
