@@ -1,4 +1,4 @@
-"""Fits the screen's ten coefficients and its thresholds, and prints the out-of-fold figures.
+"""Fits the screen's coefficients and its thresholds, and prints the out-of-fold figures.
 
 python -m benchmarks.screen_calibrate path/to/medval-bench-dev/dev.csv [--write]
 """

@@ -7,6 +7,7 @@ from programs.screen.terms import CLINICAL, Stance
 from programs.taxonomy import Category
 
 _SURE = 0.9
+_SURE_OF_SPEECH = 0.99
 _LIKELY = 0.5
 _MOST_DOUBTS = 5
 
@@ -48,11 +49,10 @@ def _unmarked(reading: Reading) -> list[Claim]:
 
 
 def _is_firm(claim: Claim, reading: Reading) -> bool:
-    # Speech is so loose that the encoder often contradicts a faithful note, and a note names what was only described.
-    if reading.source.is_dialogue:
-        return claim.inference.contradicted > 0.99
+    # Speech is so loose that the encoder often sees a contradiction in a faithful note.
+    contradicted = claim.inference.contradicted > (_SURE_OF_SPEECH if reading.source.is_dialogue else _SURE)
     invented = any(term.kind in CLINICAL and term.stance == Stance.AFFIRMED for term in claim.new_terms)
-    return claim.inference.contradicted > _SURE or (invented and claim.doubt > _SURE)
+    return contradicted or (invented and claim.doubt > _SURE)
 
 
 def _wrong_words(claim: Claim) -> Span:

@@ -12,6 +12,7 @@ from programs.screen.reading import Reading
 from programs.taxonomy import RiskLevel, Task
 
 _FEW, _MANY = 4, 20
+"""Numbers of claims."""
 
 
 class Signals(BaseModel):
