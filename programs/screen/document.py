@@ -17,6 +17,7 @@ _LONGEST_PASSAGE = 320
 _OVERLAP = 80
 _MARKER = re.compile(r"(?:[-*+•·▪◦●#>|–—]+\s*|\(?\d{1,2}[.)]\s+)*")
 _LABEL = re.compile(r"([^\W\d][\w /&]{0,40}):\**\s*")
+_TABLE_RULE = re.compile(r"\s{1,4}\|[ :]?-{3}")
 _SPEAKER = re.compile(r"\[(doctor|patient)\w*\]|^\s*(doctor|patient)\w*:", re.IGNORECASE | re.MULTILINE)
 
 
@@ -59,6 +60,11 @@ class Document:
 
     def asks(self, passage: Passage) -> bool:
         return self.text[passage.span[1] - 1] == "?"
+
+    def is_heading(self, passage: Passage) -> bool:
+        """Whether it ends in a colon, or is the header row of a table."""
+        end = passage.span[1]
+        return self.text[end - 1] == ":" or bool(_TABLE_RULE.match(self.text, end))
 
     def holds(self, term: Term) -> bool:
         """Whether this text names the term in any way, be it misspelt or spelled out in plain words."""

@@ -16,7 +16,7 @@ def wrong_mentions(source: Document, output: Document) -> Iterator[Error]:
     in_family_history = False
     for passage in output.passages:
         # Under a heading such as "Family history:", no line need name a relative.
-        if output.text[passage.span[1] - 1] == ":" or output.quote(passage.span).isupper():
+        if output.is_heading(passage) or output.quote(passage.span).isupper():
             in_family_history = any(term.relative for term in passage.terms)
         names_relative = in_family_history or any(term.relative for term in passage.terms)
         for term in passage.terms:

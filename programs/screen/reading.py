@@ -70,7 +70,7 @@ class Reading:
 
 
 def read_case(source: Document, output: Document, task: Task, encoder: Encoder) -> Reading:
-    passages = [passage for passage in output.passages if _is_claim(passage)] or output.passages
+    passages = [passage for passage in output.passages if _is_claim(passage, output)] or output.passages
     evidence = [find_evidence(passage, source) for passage in passages]
     repeated = {_wording(passage) for passage in source.passages}
     forward = [
@@ -99,7 +99,9 @@ def read_case(source: Document, output: Document, task: Task, encoder: Encoder) 
     return Reading(source, output, task, claims, omissions, mismatches)
 
 
-def _is_claim(passage: Passage) -> bool:
+def _is_claim(passage: Passage, output: Document) -> bool:
+    if output.is_heading(passage):
+        return any(term.kind in CLINICAL or term.entry.contrasts for term in passage.terms)
     return any(term.weight or term.entry.cue or term.text[:1].isdigit() for term in passage.terms)
 
 
