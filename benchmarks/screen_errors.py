@@ -1,5 +1,7 @@
 """Measures the screen on minimal pairs, and on the human-scored summaries of MTS-Dialog.
 
+The pairs in screen_pairs/ are model-written and model-labelled.
+
 python -m benchmarks.screen_errors pairs benchmarks/screen_pairs/held_out.jsonl
 python -m benchmarks.screen_errors summaries path/to/mts-dialog/pairs.jsonl
 """

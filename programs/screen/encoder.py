@@ -51,7 +51,8 @@ class Encoder:
         scores = {}
         for batch in _batches(sizes):
             inputs = self._tokenizer.pad([rows[at] for at in batch], return_tensors="pt", verbose=False)
-            with torch.inference_mode():
+            # oneDNN keeps a kernel for every shape that it meets, so memory would grow with the run.
+            with torch.inference_mode(), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
                 found = self._model(**inputs).logits.softmax(-1)
             for at, row in zip(batch, found.tolist(), strict=True):
                 scores[distinct[at]] = Inference(row[self._entails], sum(row[label] for label in self._contradicts))
