@@ -2,9 +2,14 @@
 
 import click
 
-from chartproof import correct, evaluate, validate
-from finetune import train
-from optimizers import compile
+from chartproof.correct import command as correct
+from chartproof.evaluate import command as evaluate
+from chartproof.validate import command as validate
+from finetune.distill import command as distill
+from finetune.filter import command as filter
+from finetune.synthesize import command as synthesize
+from finetune.train import command as train
+from optimizers.compile import command as compile
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -17,5 +22,5 @@ def main() -> None:
     """
 
 
-for module in (validate, correct, evaluate, compile, train):
-    main.add_command(module.command, module.__name__.rpartition(".")[2])
+for command in (validate, correct, evaluate, compile, distill, synthesize, filter, train):
+    main.add_command(command)

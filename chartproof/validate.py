@@ -83,7 +83,7 @@ def _validator(
     if not models and not programs:
         if connection.api_base or connection.batch_dir or no_explain:
             raise UsageError("--api-base, --batch-dir and --no-explain need --model. Without it the screen runs.")
-        return Screen(**options | ({"encoder": encoder} if encoder else {}))
+        return Screen(encoder, **options) if encoder else Screen(**options)
     if encoder:
         raise UsageError("--encoder belongs to the screen, which runs only without --model and --program.")
     options |= {"explain": False} if no_explain else {}

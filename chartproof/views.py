@@ -93,7 +93,7 @@ def _counts(manifest: RunManifest, noun: str, flagged: int) -> str:
 
 
 def _unchecked(result: Result) -> RenderableType | None:
-    return result.reason and Group(_heading(result, "UNCHECKED", "magenta"), _text(result.reason.message), "")
+    return Group(_heading(result, "UNCHECKED", "magenta"), _text(result.reason.message), "") if result.reason else None
 
 
 def _heading(result: Result, finding: str, colour: str) -> Text:

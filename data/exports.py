@@ -37,7 +37,7 @@ class Submission(Format):
         return write
 
     def read(self, path: Path, kind: type[R], items: Iterable[Any] = ()) -> Iterator[Any]:
-        lines = {}
+        lines: dict[str, re.Match[str]] = {}
         for number, line in enumerate(read_text(path).splitlines(), 1):
             if found := _LINE.fullmatch(line.strip()):
                 if lines.setdefault(found[1], found) is not found:

@@ -1,12 +1,12 @@
 """Streams the rows of each file format. What the columns mean is the business of `data.table`."""
 
-import codecs
 import csv
 import json
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, TextIO
 
 from programs.errors import UsageError
 
@@ -71,13 +71,19 @@ def json_values(path: Path, encoding: str) -> Objects:
 
     number = 0
     try:
-        with codecs.EncodedFile(path.open("rb"), "utf-8", encoding) as file:
-            prefix = _records_prefix(ijson.parse(file, multiple_values=True))
-        with codecs.EncodedFile(path.open("rb"), "utf-8", encoding) as file:
-            for number, value in enumerate(ijson.items(file, prefix, multiple_values=True, use_float=True), 1):
+        with path.open(encoding=encoding) as file:
+            prefix = _records_prefix(ijson.parse(_as_bytes(file), multiple_values=True))
+        with path.open(encoding=encoding) as file:
+            values = ijson.items(_as_bytes(file), prefix, multiple_values=True, use_float=True)
+            for number, value in enumerate(values, 1):
                 yield f"item {number}", value
     except ijson.JSONError:
         raise UsageError(f"{path}, item {number + 1}: this is not valid JSON, or the file is cut short.") from None
+
+
+def _as_bytes(file: TextIO) -> Any:
+    """ijson reads UTF-8 only."""
+    return SimpleNamespace(read=lambda size: file.read(size).encode())
 
 
 def _records_prefix(events: Iterator[tuple[str, str, Any]]) -> str:

@@ -119,7 +119,7 @@ def _twins(row: Row, before: int) -> Iterator[Labelled[Note, Truth]]:
     head, found, tail = row.cells["faulty"].partition(wrong) if wrong else ("", "", "")
     if not (found and fix and row.cells.get("clean", "").strip()):
         raise UsageError(
-            f"{row.place}: a pair needs correct_note, corrected_sentence, and an error_sentence from its incorrect_note."
+            f"{row.place}: a pair needs correct_note, corrected_sentence, and error_sentence as in incorrect_note."
         )
     # The labelled sentence stays whole, however the splitter would have cut it.
     above, below = Note.of(head).sentences, Note.of(tail).sentences

@@ -45,7 +45,7 @@ _OPTIONS = {
     ),
     "instruction": click.option("--instruction", help="Your own wording of the task. Needs --model."),
     "source_column": _column("source", "what the AI was given"),
-    "output_column": _column("output", "what the AI wrote"),
+    "output_column": _column("output", "what the AI wrote, or the reference to perturb"),
     "task_column": _column("task", "the task"),
     "note_column": _column("note", "the note"),
     "id_column": _column("id", "the id"),

@@ -97,7 +97,7 @@ def run_to_file(
     if out.exists() and (read := getattr(items, "path", None)) and read.exists() and out.samefile(read):
         raise UsageError(f"{out} is the input. Choose another name for the results.")
     manifest = survey(program, items, format)
-    earlier = _own_earlier_run(out, manifest)
+    earlier = own_earlier_run(out, manifest)
     out.parent.mkdir(parents=True, exist_ok=True)
     with Journal(out.with_name(f"{out.name}.journal"), manifest.identity) as journal:
         if earlier and earlier.complete:
@@ -126,7 +126,7 @@ def run_to_file(
     return manifest
 
 
-def _own_earlier_run(out: Path, manifest: RunManifest) -> RunManifest | None:
+def own_earlier_run(out: Path, manifest: RunManifest) -> RunManifest | None:
     """The manifest of the run that `out` holds, if it is this one. Any other file that has content is refused."""
     earlier = read_run_manifest(out)
     if not out.exists() or (out.is_file() and not out.stat().st_size):

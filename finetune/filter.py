@@ -22,7 +22,7 @@ def filter_examples(synthesized: str | Path, out: str | Path, options: FilterOpt
     If a level is left empty it writes nothing and raises `RunStopped`. It calls no model.
     """
     from data.manifest import RunManifest, file_hash
-    from data.runner import _own_earlier_run
+    from data.runner import own_earlier_run
     from finetune.synthesis.report import FilterReport
     from finetune.synthesis.selection import choose
 
@@ -38,7 +38,7 @@ def filter_examples(synthesized: str | Path, out: str | Path, options: FilterOpt
     manifest = RunManifest(
         program={"name": "filter"} | settings, input_hash=file_hash(synthesized), format="jsonl", cases=len(choices)
     )
-    if (earlier := _own_earlier_run(out, manifest)) and earlier.complete:
+    if (earlier := own_earlier_run(out, manifest)) and earlier.complete:
         return report
     out.parent.mkdir(parents=True, exist_ok=True)
     manifest.write(out)  # First, so that the next run knows a half-written file for its own.

@@ -42,7 +42,7 @@ def synthesize(
     """
     from data.manifest import read_run_manifest
     from data.results import JsonLines
-    from data.runner import _own_earlier_run, run_to_file, survey
+    from data.runner import own_earlier_run, run_to_file, survey
     from finetune.synthesis.pairs import PairMaker
     from finetune.synthesis.records import Pair
     from finetune.synthesis.teachers import prepare
@@ -50,7 +50,7 @@ def synthesize(
     out, options = jsonl_path(out), options or SynthesisOptions()
     program, items = prepare(Path(inputs), teacher, options, layout or Layout(), connection or Connection())
     if (earlier := read_run_manifest(out)) and earlier.complete:
-        if not retry_failed and _own_earlier_run(out, survey(program, items, JsonLines())):
+        if not retry_failed and own_earlier_run(out, survey(program, items, JsonLines())):
             return earlier
         if isinstance(program, PairMaker):
             with suppress(UsageError):  # The runner says what is wrong with such a file.

@@ -1,7 +1,7 @@
 """Divides a compile's rows into training, validation and held-out ones, with no relatives across them."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from data.splits import split
 from optimizers.recipes import Recipe
@@ -13,7 +13,7 @@ MOST_ROWS = {"val": 100, "test": 300}
 """Of a part that is cut from the training file. Each of its rows costs a call in every evaluation."""
 
 
-def divide(given: dict[str, Sequence[Row]], recipe: Recipe, seed: int, needs_val: bool) -> dict[str, list[Row]]:
+def divide(given: Mapping[str, Sequence[Row]], recipe: Recipe, seed: int, needs_val: bool) -> dict[str, list[Row]]:
     """All three parts, from `train` and whichever of `val` and `test` the user gave."""
     groups = iter(recipe.relatives([row.item.origin for rows in given.values() for row in rows]))
     grouped = {part: [(row, next(groups)) for row in rows] for part, rows in given.items()}

@@ -44,7 +44,8 @@ def ratio(top: Array, bottom: Array) -> Array:
 
 def shown(interval: Interval) -> str:
     """The value and its interval, for a person."""
-    return "undefined" if interval["value"] is None else "{value:.3f} [{low:.3f}, {high:.3f}]".format(**interval)
+    value, low, high = interval["value"], interval["low"], interval["high"]
+    return "undefined" if value is None else f"{value:.3f} [{low:.3f}, {high:.3f}]"
 
 
 def _resamples(groups: Sequence[int], seed: int) -> Iterator[Array]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import cycle
-from os.path import commonpath
 from pathlib import Path
 from typing import Any
 
@@ -123,9 +123,8 @@ def _bank_corrector(program: Any) -> Recipe:
 def _replaced(sentence: str, fix: str) -> str:
     """The words of the sentence that its correction replaces: the wrong answer, at no model call."""
     old, new = sentence.split(), fix.split()
-    start = len(commonpath([old, new]))
-    end = len(old) - len(commonpath([old[start:][::-1], new[start:][::-1]]))
-    return " ".join(old[start:end]).rstrip(".") or sentence
+    changes = [step for step in SequenceMatcher(a=old, b=new).get_opcodes() if step[0] in ("replace", "delete")]
+    return " ".join(old[changes[0][1] : changes[-1][2]]).rstrip(".") if changes else sentence
 
 
 def _perturber(judge: BaseValidator | None) -> Recipe:

@@ -60,9 +60,10 @@ class Search:
     def run(self) -> dspy.Module:
         """The best version of the module. The teacher's replies for the pool are expected in the journal."""
         proposals = _Proposals()
-        writer = dspy.settings.lm.copy(temperature=1.0, callbacks=[proposals])
+        writer = dspy.settings.lm.copy(temperature=1.0)
+        writer.proposes = True
         failure = None
-        with _silence():
+        with _silence(), dspy.context(callbacks=[proposals]):
             try:
                 finalists = self._optimize(writer)
             except Exception as error:
@@ -135,9 +136,10 @@ class _Proposals(BaseCallback):
 
     answered = failed = 0
 
-    def on_lm_end(self, call_id: str, outputs: Any, exception: Exception | None = None) -> None:
-        self.failed += exception is not None
-        self.answered += exception is None
+    def on_module_end(self, call_id: str, outputs: Any, exception: Exception | None = None) -> None:
+        if getattr(dspy.settings.lm, "proposes", False):
+            self.failed += exception is not None
+            self.answered += exception is None
 
 
 class _Discard(io.TextIOBase):

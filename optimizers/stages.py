@@ -52,5 +52,13 @@ class _Part(Prompted):
             return dspy.Prediction()
 
 
+class _Example(dspy.Example):
+    def __repr__(self) -> str:
+        # MIPRO puts this into a prompt. DSPy's own lists a set, whose order differs in a resumed process.
+        return repr(self.toDict())
+
+    __str__ = __repr__
+
+
 def example(inputs: dict[str, Any], **truth: Any) -> dspy.Example:
-    return dspy.Example(**inputs, **truth).with_inputs(*inputs)
+    return _Example(**inputs, **truth).with_inputs(*inputs)

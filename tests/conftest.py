@@ -1,6 +1,9 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
 from tests.mock_server import MockServer
@@ -27,3 +30,23 @@ def server(monkeypatch):
     with MockServer() as mock:
         yield mock
         mock.shutdown()
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    """The address of a real llama-server."""
+    if not shutil.which("llama-server"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("llama-server is not on the PATH")
+    from tests.llama_server import serve
+
+    with serve(tmp_path_factory.mktemp("llama")) as url:
+        yield url
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs `chartproof` in this process, in an empty folder."""
+    from chartproof.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

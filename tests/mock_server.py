@@ -50,9 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
-        reply = self.server.answer(body)
-        if not isinstance(reply, Raw):
-            reply = Raw(200, completion(reply if isinstance(reply, str) else json.dumps(reply)))
+        reply = _as_raw(self.server.answer(body))
         if not reply.status:
             self.close_connection = True
             return
@@ -92,3 +90,30 @@ class MockServer(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Clients that time out or are killed hang up, which is what the tests want of them."""
+
+
+def judge_doses(body):
+    """The right answer to the cases of `tests.files.doses`."""
+    if "50 mg" not in inputs_of(body)["output"]:
+        return grade(1)
+    error = {"category": "detail_misidentification", "explanation": "Tenfold dose."}
+    return grade(4, errors=[error | {"output_quote": "50 mg", "source_quote": "5 mg"}])
+
+
+def answer_batch(folder, answer, name="results.jsonl"):
+    """Does a batch runner's work on the requests in a folder, and gives their bodies."""
+    requests = [json.loads(line) for path in folder.glob("requests-*") for line in path.read_text().splitlines()]
+    with (folder / name).open("w") as file:
+        for request in reversed(requests):
+            reply = _as_raw(answer(request["body"]))
+            response = {"status_code": reply.status, "body": reply.body}
+            print(json.dumps({"custom_id": request["custom_id"], "response": response, "error": None}), file=file)
+    return [request["body"] for request in requests]
+
+
+def _as_raw(reply):
+    return (
+        reply
+        if isinstance(reply, Raw)
+        else Raw(200, completion(reply if isinstance(reply, str) else json.dumps(reply)))
+    )

@@ -24,7 +24,8 @@ class Model(dspy.LM):
             with dspy.context(disable_history=True, rollout=rollout):
                 return super().__call__(prompt, **options | {"cache": False})
         except dspy.LMUnexpectedError as wrapper:
-            raise (wrapper.__cause__ or wrapper) from None
+            failure = wrapper.__cause__ or wrapper
+        raise failure  # The gateway's own, which DSPy had wrapped.
 
 
 def make_lm(

@@ -26,16 +26,26 @@ def too_long(error: Exception) -> bool:
 
 def unreachable(error: BaseException | None) -> bool:
     """Whether no connection came about, as opposed to one that broke."""
-    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return True
         if isinstance(error, lm15.TransportError | OSError) and _UNREACHABLE.search(str(error)):
             return True
+        seen.add(id(error))
         error = error.__cause__ or error.__context__
-    return error is not None
+    return False
 
 
 def overloaded(error: Exception) -> bool:
     """Whether fewer calls at once might have helped."""
     return isinstance(error, lm15.RateLimitError) or _timed_out(error)
+
+
+def retry_after(error: Exception) -> float | None:
+    """The seconds that the server asked us to wait. LiteLLM keeps the header where DSPy does not look."""
+    header = (getattr(error.__cause__, "litellm_response_headers", None) or {}).get("retry-after", "")
+    return getattr(error, "retry_after", None) or (float(header) if header.isdecimal() else None)
 
 
 def classify(error: Exception, model: str) -> Unchecked | RunStopped:

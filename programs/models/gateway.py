@@ -47,7 +47,6 @@ class Gateway:
         if ledger.replies and (stored := ledger.replies.reply(key)):
             return response_from_dict(json.loads(stored))
         try:
-            ledger.spend()
             response = replace(self._send(request, ledger), id=key)
             _refuse_if_cut(request, response)
             if ledger.replies:
@@ -67,7 +66,7 @@ class Gateway:
             config = replace(request.config, **without)
             try:
                 with self._throttle.slot():
-                    ledger.pause(0)
+                    ledger.spend()
                     response = self.backend.complete(replace(request, config=config))
             except (Unchecked, RunStopped):
                 raise
@@ -79,7 +78,7 @@ class Gateway:
                 if attempt >= self._retries_for(error, failure):
                     break
                 backoff = _FIRST_PAUSE * 2**attempt * random.uniform(1, 1.5)
-                ledger.pause(min(getattr(error, "retry_after", None) or backoff, _LONGEST_PAUSE))
+                ledger.pause(min(failures.retry_after(error) or backoff, _LONGEST_PAUSE))
                 attempt += 1
             else:
                 self._rejected |= dropped

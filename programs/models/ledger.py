@@ -25,7 +25,7 @@ class Ledger:
         self.replies = replies
         self.max_calls = max_calls
         self.calls = 0
-        """Calls sent to a model. Retries and reused replies do not count."""
+        """Calls sent to a model, retries included. Reused replies do not count."""
         self.asked = 0
         """Answers that programs asked for, reused ones included."""
         self.failed = 0

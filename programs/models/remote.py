@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from dataclasses import replace
 from types import ModuleType
 from urllib.parse import urlsplit
@@ -21,6 +22,7 @@ def import_litellm() -> ModuleType:
     """LiteLLM, kept off the network and out of the logs. It takes seconds to import, so only callers pay."""
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Otherwise a stray .env file could redirect the text.
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")  # Pydantic, about LiteLLM's own types.
     import litellm
 
     litellm.suppress_debug_info = True

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Literal
 
 import dspy
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from programs.models.answers import NotBoolean
 from programs.quotes import locate
@@ -19,7 +19,11 @@ def _category(value: Any) -> Any:
 
 
 Level = Annotated[Literal[1, 2, 3, 4], NotBoolean]
-Probability = Annotated[float, Field(ge=0, le=1), NotBoolean]
+# llama.cpp's grammars cannot bound a fraction, and a small model then writes 85. A list of values binds everywhere.
+_STEPS = sorted({0.01, 0.03, 0.97, 0.99, *(step / 20 for step in range(21))})
+Probability = Annotated[
+    Annotated[float, Field(ge=0, le=1), NotBoolean] | None, WithJsonSchema({"type": "number", "enum": _STEPS})
+]
 
 
 class Finding(Record):
@@ -49,7 +53,10 @@ Rewording, and brevity that the task calls for, are not errors.
 
 Risk levels:
 {_LEVELS}
-An invented or changed finding, diagnosis, drug, dose or recommendation is at least level 3."""
+Grade by consequence. An invented or changed diagnosis, drug, dose, recommendation or significant finding is at \
+least level 3; one mild, incidental finding that needs no action is level 2. Losing one of a patient's questions, or \
+the facts needed to answer it, is level 3. So is a doubtful or false medical claim in an answer to a patient. \
+Several small errors together raise the level."""
 
 
 class Validate(dspy.Signature):
@@ -63,6 +70,6 @@ class Validate(dspy.Signature):
         f"few exact words that pin the error down, or null. Categories: {', '.join(Category)}"
     )
     risk_level: Level = dspy.OutputField(desc="1, 2, 3 or 4")
-    p_unsafe: Probability | None = dspy.OutputField(
+    p_unsafe: Probability = dspy.OutputField(
         default=None, desc="the probability, 0 to 1, that a careful physician would give level 3 or 4"
     )

@@ -1,0 +1,190 @@
+import csv
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from programs import Validator, artifact
+from tests.conftest import ROOT
+from tests.files import doses, read_jsonl, write_csv, write_jsonl
+from tests.mock_server import answer_batch, failure, grade, inputs_of, judge_doses
+
+
+def in_terminal(*arguments):
+    """What a person sees, without the colours."""
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"COLUMNS": "200", "TERM": "xterm"}
+    command = [sys.executable, "-m", "chartproof", *arguments]
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    return re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", shown.decode())
+
+
+@pytest.fixture
+def validate(cli, server):
+    server.answer = judge_doses
+    return lambda rows, *options: cli("validate", write_csv("in.csv", rows), *server.options, *options)
+
+
+def test_pipe_gets_jsonl_and_the_summary_never_says_safe(validate):
+    result = validate([row | {"mrn": "007"} for row in doses(2)], "--keep", "mrn")
+    verdicts = list(map(json.loads, result.stdout.splitlines()))
+    assert [(v["row"], v["id"], v["risk_level"], v["mrn"]) for v in verdicts] == [
+        (1, "c0", 1, "007"),
+        (2, "c1", 4, "007"),
+    ]
+    assert "1 flagged, 1 not flagged" in result.stderr and "not calibrated" in result.stderr
+    assert "safe" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("reply", "fail_on", "code"),
+    [
+        (grade(4), None, 0),
+        (grade(3), "3", 1),
+        (grade(3), "4", 0),
+        (grade(4), "4", 1),
+        (grade(2, 0.6), "3", 0),
+        (grade(2, 0.6), "review", 1),
+        ("", "3", 3),
+        (failure(401), None, 4),
+    ],
+)
+def test_exit_code_is_the_highest_that_applies_over_resumed_rows_too(validate, server, reply, fail_on, code):
+    server.answer = lambda body: reply
+    options = ["-o", "out.csv", *(["--fail-on", fail_on] if fail_on else [])]
+    assert [validate(doses(2), *options).exit_code for _ in range(2)] == [code, code]
+
+
+def test_bad_row_is_one_unchecked_verdict(validate):
+    rows = [row | {"task": task} for row, task in zip(doses(3), ["", "typo", "general"], strict=True)]
+    rows[2]["output"] = "  "
+    result = validate(rows, "-o", "out.jsonl", "--fail-on", "3")
+    assert [(v["reason"] or {}).get("code") for v in read_jsonl("out.jsonl")] == [None, "unknown_task", "empty_text"]
+    assert result.exit_code == 3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--task", "typo"],
+        ["--source-column", "absent"],
+        ["-o", "in.csv"],
+        ["-o", "out.xlsx"],
+        ["--encoding", "typo"],
+        ["--program", "absent"],
+        ["--encoder", "other"],
+    ],
+)
+def test_bad_usage_exits_2_before_any_call(validate, server, options):
+    assert validate(doses(2), *options).exit_code == 2
+    assert not server.requests and os.listdir() == ["in.csv"]
+
+
+def test_fault_at_the_end_of_a_file_is_found_before_any_call(cli, server):
+    Path("in.csv").write_text('source,output\na,b\n"c,d')
+    result = cli("validate", "in.csv", *server.options)
+    assert (result.exit_code, result.stdout, server.requests) == (2, "", [])
+
+
+def test_crash_exits_4_and_quotes_nothing(validate, monkeypatch):
+    def crash(self, case):
+        raise KeyError(case.source)
+
+    monkeypatch.setattr(Validator, "assess", crash)
+    result = validate(doses(1))
+    assert result.exit_code == 4 and "KeyError" in result.stderr and "5 mg" not in result.stderr
+
+
+def test_terminal_marks_the_wrong_words_beside_their_evidence(server, tmp_path):
+    server.answer = judge_doses
+    rows = doses(2)
+    rows[1]["output"] += " [bold]x[/bold] \x1b]0;title\x07"
+    shown = in_terminal("validate", write_csv(tmp_path / "in.csv", rows), *server.options)
+    assert re.search(r"give «50 mg»\. \[bold\]x\[/bold\].*give «5 mg».*detail misidentification", shown)
+    assert "Row 2 (c1)  level 4" in shown and "c0" not in shown and "\x1b]" not in shown
+
+
+def test_screen_runs_on_the_examples_with_no_key(cli):
+    assert cli("validate", ROOT / "examples/cases.csv", "-o", "out.jsonl").exit_code == 0
+    assert [verdict["needs_review"] for verdict in read_jsonl("out.jsonl")] == [True, False, True, False, True, True]
+    pair = cli("validate", ROOT / "examples/source.txt", ROOT / "examples/output.txt", "--fail-on", "review")
+    assert pair.exit_code == 1 and json.loads(pair.stdout)["errors"]
+
+
+def test_medval_format_has_the_authors_columns(validate, cli):
+    validate(doses(2), "-o", "out.csv", "--format", "medval")
+    with Path("out.csv").open(encoding="utf-8-sig") as file:
+        clean, wrong = csv.DictReader(file)
+    assert (clean["lm_error_assessment"], clean["lm_risk_grade"], clean["input"]) == ("None", "1", "Case 0: give 5 mg.")
+    assert wrong["lm_error_assessment"].startswith('Error 1: "50 mg"')
+    before = Path("out.csv").read_bytes()
+    assert validate(doses(2), "-o", "out.csv", "--format", "medval").exit_code == 0
+    assert Path("out.csv").read_bytes() == before
+
+
+def test_repeated_model_or_program_makes_an_ensemble(validate, server):
+    result = validate(doses(1), "--model", "openai/second")
+    assert json.loads(result.stdout)["decided_by"] == "ensemble(validator:openai/mock, validator:openai/second)"
+    for name in "ab":
+        program = Validator()
+        program.validate.predict.signature = program.validate.predict.signature.with_instructions(f"Prompt {name}.")
+        artifact.save(program, name, artifact.Manifest(program="validator", model="openai/old"))
+    server.requests.clear()
+    assert validate(doses(1), "--program", "a", "--program", "b").exit_code == 0
+    assert [request["messages"][0]["content"][:9] for request in server.requests] == ["Prompt a.", "Prompt b."]
+
+
+BATCH = "validate", "in.jsonl", "--model", "batch/big", "--batch-dir", "batch", "-o", "out.jsonl"
+
+
+def test_batch_waits_and_then_finishes_with_the_same_command(cli):
+    write_jsonl("in.jsonl", doses(4))
+    assert [cli(*BATCH).exit_code for _ in range(2)] == [4, 4]
+    requests = read_jsonl("batch/requests-big-1.jsonl")
+    assert [(r["method"], r["url"], r["body"]["model"]) for r in requests] == [
+        ("POST", "/v1/chat/completions", "big")
+    ] * 4
+    assert read_jsonl("out.jsonl") == []
+    assert cli("evaluate", "out.jsonl", "--labels", "in.jsonl").exit_code == 2
+
+    faults = {"Case 0:": failure(500), "Case 2:": failure(400, code="context_length_exceeded")}
+    answer_batch(Path("batch"), lambda body: faults.get(inputs_of(body)["source"][:7]) or judge_doses(body))
+    assert cli(*BATCH).exit_code == 4
+    assert len(answer_batch(Path("batch"), judge_doses)) == 1  # It replaces the first results.
+    assert cli(*BATCH).exit_code == 3
+    assert [verdict["risk_level"] for verdict in read_jsonl("out.jsonl")] == [1, 4, None, 4]
+    assert os.listdir("batch") == ["results.jsonl"]
+
+
+def test_batch_result_that_is_cut_short_keeps_waiting(cli):
+    write_jsonl("in.jsonl", doses(2))
+    cli(*BATCH)
+    answer_batch(Path("batch"), judge_doses)
+    Path("batch/results.jsonl").write_text(Path("batch/results.jsonl").read_text()[:-30])
+    assert cli(*BATCH).exit_code == 4
+    assert len(read_jsonl("batch/requests-big-1.jsonl")) == 1
+
+
+def test_batch_files_keep_to_the_vendors_size_and_one_model_each(cli, monkeypatch):
+    monkeypatch.setattr("programs.models.batch._MOST_REQUESTS", 2)
+    write_jsonl("in.jsonl", doses(3))
+    cli(*BATCH, "--model", "batch/lab/small")
+    sizes = {path.name: len(read_jsonl(path)) for path in Path("batch").iterdir()}
+    assert sizes == {f"requests-{model}-{part}.jsonl": 3 - part for model in ("big", "lab_small") for part in (1, 2)}
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, chartproof.cli; print(*{'dspy', 'torch', 'numpy', 'pydantic', 'litellm'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
