@@ -25,7 +25,7 @@ def sentences(text):
         "E. coli grew.",
         "Atelectasis vs. Pneumonia, e.g. Legionella.",
         "See bed no. 4 first.",
-        "The patient was admitted on Monday with a three-day\r\nhistory of cough and fever, for which she was given\nceftriaxone.",
+        "She was admitted on Monday with a three-day\r\nhistory of cough and of fever, and was given\nceftriaxone.",
         "She was seen by\nCardiology.",
         "no full stop",
     ],
