@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ def run_and_show(
 ) -> RunManifest:
     """With `out`, patient text goes only there. Without it, a terminal gets the view and a pipe gets the records."""
     on_screen = out is None and sys.stdout.isatty()
+    if isinstance(sys.stdout, TextIOWrapper) and not on_screen:
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # Records are the same bytes in any locale.
     console = Console(stderr=not on_screen)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     hidden = not console.is_terminal or (on_screen and format is not None)

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,6 +63,21 @@ def test_submission_leaves_an_unchecked_note_out_until_it_is_checked(cli, model,
     server.answer, server.requests = proofread, []
     assert cli(*command, "--fail-on", "review").exit_code == 1
     assert (Path("run.txt").read_text().splitlines(), len(server.requests)) == ([*lines, "ms-2 0 -1 NA"], 1)
+
+
+def test_pipe_gets_utf_8_in_any_locale(server, tmp_path):
+    server.answer = lambda body: proofread(body) | {"corrected": "Give a β-blocker."}
+    command = [
+        sys.executable,
+        "-m",
+        "chartproof",
+        "correct",
+        write_csv(tmp_path / "in.csv", MEDEC[:1]),
+        "--format",
+        "mediqa",
+    ]
+    piped = subprocess.check_output([*command, *server.options], env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert piped.decode() == 'ms-0 1 2 "Give a β-blocker."\n'
 
 
 def test_submission_needs_unique_ids(cli, model):

@@ -89,7 +89,7 @@ def test_bad_row_is_one_unchecked_verdict(validate):
 )
 def test_bad_usage_exits_2_before_any_call(validate, server, options):
     assert validate(doses(2), *options).exit_code == 2
-    assert not server.requests and os.listdir() == ["in.csv"]
+    assert not server.requests and [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
 def test_fault_at_the_end_of_a_file_is_found_before_any_call(cli, server):
@@ -165,7 +165,7 @@ def test_batch_waits_and_then_finishes_with_the_same_command(cli):
     assert len(answer_batch(Path("batch"), judge_doses)) == 1  # It replaces the first results.
     assert cli(*BATCH).exit_code == 3
     assert [verdict["risk_level"] for verdict in read_jsonl("out.jsonl")] == [1, 4, None, 4]
-    assert os.listdir("batch") == ["results.jsonl"]
+    assert list(Path("batch").iterdir()) == [Path("batch/results.jsonl")]
 
 
 def test_batch_result_that_is_cut_short_keeps_waiting(cli):

@@ -218,7 +218,7 @@ def test_python_function_leaves_its_program_as_it_was(server, tmp_path):
         program, write_jsonl(tmp_path / "in.jsonl", doses(12)), tmp_path / "saved", CompileOptions("bootstrap")
     )
     assert not program.validate.predict.demos
-    assert sorted(os.listdir(tmp_path)) == ["in.jsonl", "saved"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.jsonl", "saved"]
 
 
 def test_metrics_work_in_dspys_own_evaluation_and_balance_the_classes(server):
