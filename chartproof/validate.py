@@ -1,5 +1,6 @@
 """`chartproof validate`."""
 
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,15 +96,13 @@ def _validator(
 
 
 def _members(programs: tuple[Path, ...], lms: list[Any]) -> list[tuple[Path | None, Any]]:
-    """Pairs compiled programs with models: one with many, or one by one. A student has weights of its own."""
+    """Pairs programs with models: one with many, or one by one. Without a model a student uses its own weights."""
     from programs.artifact import read_manifest
 
-    students = [folder for folder in programs if read_manifest(folder).has_weights]
-    compiled = [folder for folder in programs if folder not in students]
-    if compiled and not lms:
-        raise UsageError(f"{compiled[0]} holds prompts but no model. Name the one to run them on with --model.")
-    if len(compiled) > 1 and len(lms) not in (1, len(compiled)):
-        raise UsageError("With several compiled programs, give one --model for all of them, or one for each.")
-    size = max(len(compiled), len(lms))
-    paired = [(compiled[place % len(compiled)] if compiled else None, lms[place % len(lms)]) for place in range(size)]
-    return [*paired, *((folder, None) for folder in students)]
+    for folder in programs:
+        if not lms and not read_manifest(folder).has_weights:
+            raise UsageError(f"{folder} holds prompts but no model. Name the one to run them on with --model.")
+    if len(programs) > 1 and len(lms) not in (0, 1, len(programs)):
+        raise UsageError("With several programs, give one --model for all of them, or one for each.")
+    pairs = zip(cycle(programs or [None]), cycle(lms or [None]))
+    return list(islice(pairs, max(len(programs), len(lms))))

@@ -4,7 +4,10 @@ import re
 
 _FIRST = re.compile(r"\s*([01])(?:\s*\|)?\s")
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)\]]*\s+\Z")
-_LOOK = 12
+_CAPITALIZED = re.compile(r"\s+[A-Z][a-z]")
+_LOOK_BACK = 12
+_RARE_IN_TEXT = 10
+"""From here up, the next number is unlikely to stand in the last sentence by chance."""
 
 
 def read_numbered(numbered: str, text: str = "") -> dict[int, str] | None:
@@ -27,30 +30,29 @@ def read_numbered(numbered: str, text: str = "") -> dict[int, str] | None:
 
 
 def _next_marker(numbered: str, start: int, number: int, many_lines: bool, rest: str) -> re.Match[str] | None:
+    """Where sentence `number` begins. `rest` is the plain text from `start` on, without spaces."""
     before = r"(?<![^\r\n])[ \t]*" if many_lines else r"(?<!\S)"
     found = list(re.compile(rf"{before}{number}(?:\s*\|)?(?=\s|\Z)").finditer(numbered, start))
-    if rest and rest.startswith(_squeeze(numbered[start:])) and not numbered.rstrip().endswith(str(number)):
+    if not found or rest.startswith(_squeeze(numbered[start:])):
         return None
-    for marker in found:
+    for marker in found if rest else ():
         # The first number that the plain text lacks is a marker.
-        said = _squeeze(numbered[start : marker.start()])
-        if (
-            rest.startswith(said)
-            and rest
-            and not rest.startswith(said + _squeeze(numbered[marker.start() : marker.end() + 3]))
-        ):
+        up_to, past = _squeeze(numbered[start : marker.start()]), _squeeze(numbered[start : marker.end() + 3])
+        if rest.startswith(up_to) and not rest.startswith(past):
             return marker
-    if many_lines or not found:
-        return next(iter(found), None)
-    after_stop = [
-        marker for marker in found if _SENTENCE_END.search(numbered, max(marker.start() - _LOOK, 0), marker.start())
-    ]
+    return found[0] if many_lines else _by_punctuation(numbered, number, found)
+
+
+def _by_punctuation(numbered: str, number: int, found: list[re.Match[str]]) -> re.Match[str] | None:
     following = re.compile(rf"[.!?]\s+{number + 1}\s").search(numbered, found[0].end())
-    if after_stop and (not following or after_stop[0].start() < following.start()):
-        return after_stop[0]
-    # MEDEC also breaks sentences in the middle. Such a break is believed only if the numbering goes on after it.
-    goes_on = following or re.compile(rf"\s{number + 1}\s").search(numbered, found[0].end())
-    return [marker for marker in found if marker.start() < goes_on.start()][-1] if goes_on else None
+    for marker in found:
+        after_stop = _SENTENCE_END.search(numbered, max(marker.start() - _LOOK_BACK, 0), marker.start())
+        if after_stop and (not following or marker.start() < following.start()):
+            return marker
+    # MEDEC also breaks sentences in the middle, which is believed if the numbering goes on after it.
+    if goes_on := following or re.compile(rf"\s{number + 1}\s").search(numbered, found[0].end()):
+        return [marker for marker in found if marker.start() < goes_on.start()][-1]
+    return found[0] if number >= _RARE_IN_TEXT or _CAPITALIZED.match(numbered, found[0].end()) else None
 
 
 def _squeeze(text: str) -> str:

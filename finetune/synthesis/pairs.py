@@ -1,21 +1,19 @@
 """Algorithm 1, lines 3 to 7: a clean and a perturbed output of each source, and a validator's label for both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dspy
 
 from finetune.synthesis.records import Candidate, Input, Pair
-from programs.errors import Waiting
 from programs.perturbation.base import BasePerturber
 from programs.perturbation.rules import RULES, RulePerturber
 from programs.program import Program
 from programs.records import Assessment, Error, Reason
+from programs.rounds import together
 from programs.taxonomy import RiskLevel
 from programs.validation.base import BaseValidator
-
-T = TypeVar("T")
 
 
 class PairMaker(Program):
@@ -46,7 +44,7 @@ class PairMaker(Program):
 
     def forward(self, item: Input) -> dspy.Prediction:
         earlier = self.begun.get(item.case_hash)
-        written = _together(
+        written = together(
             lambda: (earlier and earlier.clean) or self._clean(item),
             lambda: (earlier and earlier.perturbed) or self._write(item, item.level, item.seed),
         )
@@ -89,20 +87,7 @@ class PairMaker(Program):
 
         # Nor does the order of the requests in a batch file tell which is which.
         unlabelled = [each for each in candidates[:: 1 if item.seed % 2 else -1] if not each.label]
-        return [reason for reason in _together(*(partial(validate, each) for each in unlabelled)) if reason]
-
-
-def _together(*steps: Callable[[], T]) -> list[T]:
-    """Runs every step even if one waits for a batch, so that they share a round."""
-    results, waiting = [], None
-    for step in steps:
-        try:
-            results.append(step())
-        except Waiting as cause:
-            waiting = cause
-    if waiting:
-        raise waiting
-    return results
+        return [reason for reason in together(*(partial(validate, each) for each in unlabelled)) if reason]
 
 
 def _exact_label(candidate: Candidate, level: RiskLevel) -> Assessment:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from programs.records import Span
 from programs.screen.lexicon import Kind, paraphrases, phrases
-from programs.screen.terms import CLINICAL, Term, english_frequency, read_terms
+from programs.screen.terms import CLINICAL, Term, english_frequency, mark_answered_no, read_terms
 from programs.screen.words import Word, read_words
 from programs.sentences import split_sentences
 
@@ -19,6 +19,7 @@ _MARKER = re.compile(r"(?:[-*+•·▪◦●#>|–—]+\s*|\(?\d{1,2}[.)]\s+)*")
 _LABEL = re.compile(r"([^\W\d][\w /&]{0,40}):\**\s*")
 _TABLE_RULE = re.compile(r"\s{1,4}\|[ :]?-{3}")
 _SPEAKER = re.compile(r"\[(doctor|patient)\w*\]|^\s*(doctor|patient)\w*:", re.IGNORECASE | re.MULTILINE)
+_ANSWERS_NO = re.compile(r"\W?patient\w*[]:]\W*(?:(?:uh|um|oh)\W+)?(?:no|nope|none|never|not really)\b", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -92,6 +93,8 @@ class Document:
     def _add(self, span: Span) -> None:
         words = read_words(self.text, span)
         terms = read_terms(words)
+        if self.is_dialogue and self.passages and _ANSWERS_NO.match(self.text, span[0]):
+            mark_answered_no(self.passages[-1].terms)
         for term in terms:
             if term.weight:
                 self.mentions[term.key].append(term)

@@ -14,6 +14,8 @@ from programs.screen.words import Word
 
 _LONGEST_PHRASE = 5
 _NEGATION_REACH = 6
+_SHORT_QUESTION = 8
+_LINKS = ("about", "after", "at", "for", "from", "in", "of", "on", "since", "to", "when", "with", "your", "other")
 CLINICAL = frozenset({Kind.CRITICAL, Kind.FINDING, Kind.SYMPTOM, Kind.PROCEDURE, Kind.DRUG})
 
 
@@ -69,6 +71,19 @@ def read_terms(words: list[Word]) -> list[Term]:
     for _, members in groupby(terms, key=lambda term: term.clause):
         _mark_stances(list(members), asked)
     return terms
+
+
+def mark_answered_no(question: list[Term]) -> None:
+    """A "no" denies what follows the question's "any". A short question without one is at least no report."""
+    opening = next((term for term in reversed(question) if term.text == "any"), None)
+    if not opening and len(question) > _SHORT_QUESTION:
+        return
+    # In "any trouble with your asthma" the no does not reach the asthma.
+    in_reach = opening is not None
+    for term in question:
+        if not opening or term.position > opening.position:
+            in_reach = in_reach and term.text not in _LINKS and (opening is None or term.clause == opening.clause)
+            term.stance, term.cue = (Stance.DENIED, opening) if in_reach else (Stance.OPEN, None)
 
 
 def _look_up(words: list[Word]) -> Iterator[Term]:

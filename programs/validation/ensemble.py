@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
-from programs.errors import Unchecked, UsageError, Waiting
+from programs.errors import Unchecked, UsageError
 from programs.records import PASSING_CAUSES, Case, Verdict
+from programs.rounds import together
 from programs.taxonomy import RiskLevel
 from programs.validation.base import BaseValidator
 
@@ -39,7 +41,8 @@ class Ensemble(BaseValidator):
         return set().union(*(member.training_sources() for member in self.members))
 
     def decide(self, case: Case) -> Verdict:
-        votes = self._votes(case)
+        answers = together(*(partial(member, **case.inputs()) for member in self.members))
+        votes: list[Verdict] = [answer.verdict for answer in answers]
         levels = [vote.risk_level for vote in votes if vote.risk_level]
         failures = [(vote.decided_by, vote.reason) for vote in votes if vote.reason]
         if failures and not any(level.unsafe for level in levels):
@@ -60,17 +63,6 @@ class Ensemble(BaseValidator):
             errors=[error for place, error in enumerate(errors) if error not in errors[:place]],
             reasoning="\n".join(map(_summary, votes)),
         )
-
-    def _votes(self, case: Case) -> list[Verdict]:
-        votes, waiting = [], None
-        for member in self.members:
-            try:
-                votes.append(member(**case.inputs()).verdict)
-            except Waiting as wait:  # The other members' requests belong in the same round.
-                waiting = wait
-        if waiting:
-            raise waiting
-        return votes
 
 
 def _summary(vote: Verdict) -> str:

@@ -3,14 +3,18 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from programs import Validator, artifact
+from programs.validation.student import Student
 from tests.conftest import ROOT
 from tests.files import doses, read_jsonl, write_csv, write_jsonl
 from tests.mock_server import answer_batch, failure, grade, inputs_of, judge_doses
@@ -188,3 +192,24 @@ def test_batch_files_keep_to_the_vendors_size_and_one_model_each(cli, monkeypatc
 def test_help_imports_nothing_heavy():
     code = "import sys, chartproof.cli; print(*{'dspy', 'torch', 'numpy', 'pydantic', 'litellm'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_student_named_with_a_model_sends_its_own_prompt_there(validate, server):
+    artifact.save(Student(), "student", artifact.Manifest(program="student", model="hf/base", has_weights=True))
+    server.answer = lambda body: "4\n[]"
+    verdict = json.loads(validate(doses(1), "--program", "student").stdout)
+    assert (verdict["decided_by"], verdict["risk_level"], len(server.requests)) == ("student:openai/mock", 4, 1)
+
+
+def test_interrupt_exits_4_and_keeps_the_calls_in_flight(server, tmp_path):
+    server.answer = lambda body: time.sleep(0.05) or judge_doses(body)
+    cases = write_jsonl(tmp_path / "in.jsonl", doses(60))
+    command = [sys.executable, "-m", "chartproof", "validate", cases, "-o", tmp_path / "out.jsonl", *server.options]
+    # A shell that runs the tests in the background has the signal ignored, which a child would inherit.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*command, "--concurrency", "2"], preexec_fn=heed) as process:
+        while len(server.requests) < 6 and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 4
+    assert (subprocess.run(command).returncode, len(server.requests)) == (0, 60)

@@ -44,6 +44,8 @@ def mismatches(source, output):
         ("She takes Celebrex.", "On {}.", "celecoxib", "Celexa"),
         ("i take metforman", "Takes {}.", "metformin", "metronidazole"),
         ("No fever, cough or rash.", "{}.", "Denies cough", "Cough"),
+        ("[doctor] any fever or chills [patient] no", "{}.", "No fever", "Fever"),
+        ("Doctor: Any nausea?\nPatient: Um, not really.", "{}.", "Denies nausea", "Nausea"),
         ("Small pneumothorax.", "{}.", "Pneumothorax", "No pneumothorax"),
         ("Possible abscess.", "{}.", "Suspected abscess", "Abscess"),
         ("Her mother has asthma.", "{}.", "Family history of asthma", "Asthma"),
@@ -149,3 +151,7 @@ def test_any_text_is_read_and_every_span_lies_inside_it(source, output, task):
 def test_a_copy_of_the_source_has_no_mismatch_and_no_gap(text):
     assert mismatches(text, text) == []
     assert find_gaps(Document(text), Document(text), Task.GENERAL) == []
+
+
+def test_a_patients_no_does_not_deny_what_the_question_takes_for_granted():
+    assert not mismatches("[doctor] any trouble with your asthma [patient] no", "Asthma, without trouble.")
