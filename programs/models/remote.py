@@ -6,6 +6,7 @@ import warnings
 from dataclasses import replace
 from types import ModuleType
 from urllib.parse import urlsplit
+from urllib.request import getproxies_environment
 
 from dspy import lm15
 from dspy.clients.engines.base import Engine
@@ -34,6 +35,7 @@ def connect(name: str, api_base: str | None, api_key: str | None, timeout: float
     """The backend for a LiteLLM name, or for any model on the OpenAI-compatible server at `api_base`."""
     if api_base and not (urlsplit(api_base).scheme in ("http", "https") and urlsplit(api_base).hostname):
         raise UsageError("--api-base is a URL such as http://localhost:8000/v1.")
+    _keep_loopback_direct()
     provider, slash, model = name.partition("/")
     if provider == "openai" and model:
         return _OpenAICompatible(model, api_base, api_key, timeout)
@@ -46,6 +48,14 @@ def connect(name: str, api_base: str | None, api_key: str | None, timeout: float
         f"The model name {name} does not say where it runs. Write it as openai/NAME, anthropic/NAME, "
         "ollama_chat/NAME or another LiteLLM name, as hf/NAME to run it here, or add --api-base URL."
     )
+
+
+def _keep_loopback_direct() -> None:
+    """Both clients would hand text for a server on this machine to the site's web proxy, if one is set."""
+    proxies = getproxies_environment()
+    if proxies.keys() - {"no"} and proxies.get("no") != "*":
+        exempt = [*filter(None, proxies.get("no", "").split(",")), "localhost", "127.0.0.1", "0.0.0.0", "::1"]
+        os.environ["no_proxy"] = ",".join(dict.fromkeys(exempt))
 
 
 class _OpenAICompatible:

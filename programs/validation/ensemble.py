@@ -41,7 +41,7 @@ class Ensemble(BaseValidator):
         return set().union(*(member.training_sources() for member in self.members))
 
     def decide(self, case: Case) -> Verdict:
-        answers = together(*(partial(member, **case.inputs()) for member in self.members))
+        answers = together(*(partial(member.__call__, **case.inputs()) for member in self.members))
         votes: list[Verdict] = [answer.verdict for answer in answers]
         levels = [vote.risk_level for vote in votes if vote.risk_level]
         failures = [(vote.decided_by, vote.reason) for vote in votes if vote.reason]

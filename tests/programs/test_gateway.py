@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -6,8 +8,9 @@ import pytest
 
 from programs import RunStopped, UsageError, Validator, make_lm
 from programs.models.ledger import Ledger
+from tests.conftest import ROOT
 from tests.llama_server import free_port
-from tests.mock_server import Raw, completion, failure, grade
+from tests.mock_server import MockServer, Raw, completion, failure, grade
 
 CASE = {"source": "Give 5 mg daily.", "output": "Give 50 mg daily."}
 # DSPy's own client, and LiteLLM.
@@ -172,3 +175,15 @@ def test_server_from_the_environment_is_used(server, monkeypatch):
 def test_name_that_does_not_say_where_to_go_is_refused(name, options):
     with pytest.raises(UsageError):
         make_lm(name, **options)
+
+
+@both_clients
+def test_text_for_this_machine_never_goes_through_a_proxy(server, name, monkeypatch):
+    with MockServer() as proxy:
+        for variable in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(variable, "intranet.example")
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        command = [sys.executable, "-m", "chartproof", "validate", ROOT / "examples/cases.csv"]
+        subprocess.run([*command, "--model", name, "--api-base", server.url], check=True)
+        proxy.shutdown()
+    assert (len(server.requests), proxy.requests) == (6, [])
