@@ -5,6 +5,7 @@ python -m benchmarks.lm_throughput memory
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,7 @@ def ours(url: str, count: int, *options: str) -> tuple[float, float]:
 
 def plain_dspy(url: str, count: int, threads: int) -> float:
     """The same signature as a stock DSPy program, with its cache off and its start-up not counted."""
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # A stock dspy.LM would fetch a price list.
     import dspy
 
     from programs.validation.signature import Validate

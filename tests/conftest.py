@@ -10,6 +10,7 @@ from tests.mock_server import MockServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # A stock dspy.LM would fetch a price list.
 
 ROOT = Path(__file__).parent.parent
 
