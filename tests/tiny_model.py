@@ -13,12 +13,15 @@ TEMPLATE = (
 
 @pytest.fixture(autouse=True, scope="module")
 def one_thread():
-    """Threads only slow a model of this size, and badly so on a busy machine."""
+    """The tests compare exact fp32 results, so they hide any GPU. More threads would only slow a model of this size."""
     import torch
 
     before = torch.get_num_threads()
     torch.set_num_threads(1)
-    yield
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.cuda, "is_available", lambda: False)
+        patch.setattr(torch.cuda, "device_count", lambda: 0)
+        yield
     torch.set_num_threads(before)
 
 

@@ -9,7 +9,7 @@ from dspy.adapters.base import Prompt
 
 from programs import artifact
 from programs.errors import Unchecked, UsageError
-from programs.models.adapter import StrictAdapter, without_thinking
+from programs.models.adapter import Signature, StrictAdapter, without_thinking
 from programs.models.prompted import Prompted
 from programs.records import Assessment, Case
 from programs.taxonomy import Category, RiskLevel
@@ -45,14 +45,14 @@ class MedVALLayout(dspy.Signature):
 class MarkerAdapter(StrictAdapter):
     """Writes the markers of DSPy's `ChatAdapter`, and reads them strictly."""
 
-    def response_format(self, signature: type[dspy.Signature]) -> None:
+    def response_format(self, signature: Signature) -> None:
         return None
 
-    def format(self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
+    def format(self, signature: Signature, demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
         inert = {name: _STRUCTURE.sub(r"\g<0> ", text) for name, text in inputs.items()}
         return dspy.ChatAdapter().format(signature, demos, inert)
 
-    def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
+    def parse(self, signature: Signature, completion: str) -> dict[str, Any]:
         _, *parts = _MARKER.split(without_thinking(completion))
         names, texts = parts[::2], [text.strip() for text in parts[1::2]]
         expected = list(signature.output_fields)

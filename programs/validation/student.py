@@ -9,7 +9,7 @@ from dspy import lm15
 from dspy.clients.call_result import response_text
 
 from programs.errors import Unchecked, UsageError
-from programs.models.adapter import StrictAdapter, as_json, without_thinking
+from programs.models.adapter import Signature, StrictAdapter, as_json, without_thinking
 from programs.models.prompted import Prompted
 from programs.records import Assessment, Case
 from programs.taxonomy import RiskLevel
@@ -56,22 +56,22 @@ class StudentAdapter(StrictAdapter):
     def options(self) -> dict[str, Any]:
         return {"logprobs": True, "top_logprobs": _FEW_ALTERNATIVES}
 
-    def response_format(self, signature: type[dspy.Signature]) -> dict[str, Any] | None:
+    def response_format(self, signature: Signature) -> dict[str, Any] | None:
         return None
 
-    def format_system_message(self, signature: type[dspy.Signature]) -> str:
+    def format_system_message(self, signature: Signature) -> str:
         return str(signature.instructions)
 
-    def reply(self, signature: type[dspy.Signature], values: dict[str, Any]) -> str:
+    def reply(self, signature: Signature, values: dict[str, Any]) -> str:
         """What a student is taught to write."""
         return "\n".join(as_json(values, [name]).partition(": ")[2][:-1] for name in signature.output_fields)
 
-    def read(self, signature: type[dspy.Signature], response: lm15.Response) -> dict[str, Any]:
+    def read(self, signature: Signature, response: lm15.Response) -> dict[str, Any]:
         answer = super().read(signature, response)
         level_first = next(iter(signature.output_fields)) == "risk_level"
         return answer | {"p_unsafe": p_unsafe(response, level_first)}
 
-    def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
+    def parse(self, signature: Signature, completion: str) -> dict[str, Any]:
         lines = without_thinking(completion).strip().split("\n")
         try:
             fields = dict(zip(signature.output_fields, map(json.loads, lines), strict=True))
@@ -86,10 +86,10 @@ class OnePassAdapter(StudentAdapter):
     def options(self) -> dict[str, Any]:
         return super().options() | {"max_tokens": 1, "top_logprobs": _MOST_ALTERNATIVES}
 
-    def response_format(self, signature: type[dspy.Signature]) -> dict[str, Any]:
+    def response_format(self, signature: Signature) -> dict[str, Any]:
         return _ONE_LEVEL
 
-    def read(self, signature: type[dspy.Signature], response: lm15.Response) -> dict[str, Any]:
+    def read(self, signature: Signature, response: lm15.Response) -> dict[str, Any]:
         level = _LEVELS.get((response_text(response) or "").strip())
         if level is None:
             raise Unchecked("unreadable_reply", "The reply does not begin with a risk level.")

@@ -152,6 +152,7 @@ def test_the_fingerprint_changes_with_the_weights(tiny, tmp_path):
     ("damage", "cause"),
     [
         (lambda folder: (folder / "chat_template.jinja").unlink(), "no chat template"),
+        (lambda folder: (folder / "chat_template.jinja").write_text("{{ raise_exception('No system') }}"), "No system"),
         (lambda folder: (folder / "model.safetensors").write_text("cut short"), "could not be loaded"),
         (lambda folder: (folder / "adapter_config.json").write_text("{}"), "names no base model"),
         (lambda folder: deepen(folder / "config.json"), "lacks"),
@@ -165,6 +166,13 @@ def test_a_model_that_cannot_load_stops_the_run_and_names_the_cause(tiny, tmp_pa
 
 def deepen(config):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 3, "layer_types": None}))
+
+
+def test_no_kernels_are_fetched_from_the_hub(tiny, monkeypatch):
+    asked = []
+    monkeypatch.setattr("transformers.PreTrainedModel.set_use_kernels", lambda model, use, *_: asked.append(use))
+    load_model(tiny)
+    assert asked == [False]
 
 
 def test_naming_a_local_model_imports_no_torch():

@@ -1,17 +1,23 @@
 """Loads a chat model from disk: bf16 on a GPU, fp32 on a CPU."""
 
 import gc
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
 import transformers
+from dspy import lm15
+from dspy.adapters.base import Prompt
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from programs.errors import RunStopped
 from programs.models.local.chat import Chat
 from programs.models.local.files import folders
+
+# Loading changes torch's defaults for the whole process, and an ensemble loads from several threads.
+_ONE_LOAD = threading.Lock()
 
 
 def load_chat(name: str) -> Chat:
@@ -19,9 +25,12 @@ def load_chat(name: str) -> Chat:
     folder = adapter if adapter and (adapter / "tokenizer_config.json").exists() else base
     with _loading(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    if not tokenizer.chat_template:
-        raise RunStopped(f"The model {name} has no chat template. Name an instruction-tuned model.")
-    return Chat(tokenizer)
+        if not tokenizer.chat_template:
+            raise RunStopped(f"The model {name} has no chat template. Name an instruction-tuned model.")
+        chat = Chat(tokenizer)
+        # A template that refuses a system message would fail every case alike.
+        chat.prompt(Prompt(system="Check.", messages=(lm15.Message.user("Text."),)))
+    return chat
 
 
 def load_config(name: str) -> Any:
@@ -35,8 +44,9 @@ def load_model(name: str, **options: Any) -> Any:
     gpu = torch.cuda.is_available()
     defaults = {"dtype": torch.bfloat16, "device_map": torch.cuda.current_device()} if gpu else {"dtype": torch.float32}
     with _loading(name):
+        # On a GPU, Transformers would otherwise fetch kernels from the hub and run them.
         loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            base, use_safetensors=True, output_loading_info=True, **defaults | options
+            base, use_safetensors=True, use_kernels=False, output_loading_info=True, **defaults | options
         )
         model, report = loaded
         if report["missing_keys"]:  # Transformers would fill them with random numbers.
@@ -72,7 +82,8 @@ def attention_kernels() -> AbstractContextManager[None]:
 def _loading(name: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
-        yield
+        with _ONE_LOAD:
+            yield
     except RunStopped:
         raise
     except Exception as error:  # Each library has its own errors, and no patient text is in reach yet.
