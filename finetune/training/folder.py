@@ -40,7 +40,7 @@ class Run(Record):
             earlier = self.model_validate_json((out / RUN).read_bytes())
         except pydantic.ValidationError:
             raise UsageError(f"{out / RUN} is not the record of a Chartproof training run. {way_out}") from None
-        pairs = {"the student": (earlier.student, self.student)}
+        pairs: dict[str, tuple[Any, Any]] = {"the student": (earlier.student, self.student)}
         pairs["the examples"] = earlier.examples_sha256, self.examples_sha256
         pairs |= {f"--{name.replace('_', '-')}": (earlier.options.get(name), now) for name, now in self.options.items()}
         if not (differing := [name for name, (then, now) in pairs.items() if then != now]):
