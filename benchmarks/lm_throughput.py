@@ -75,7 +75,7 @@ def speed() -> None:
 def memory() -> None:
     with serving(latency=0.2) as url:
         for count in (1000, 100_000):
-            rate, peak = ours(url, count, "--concurrency", "256")
+            rate, peak = ours(url, count)
             print(f"{count:,} rows: {peak:.0f} MB at most, {rate:.0f} cases/s")
 
 

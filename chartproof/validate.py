@@ -77,16 +77,18 @@ def _validator(
     no_explain: bool,
     connection: Connection,
 ) -> "BaseValidator":
-    from programs import Ensemble, Screen, artifact
-    from programs.validation.medval import validator_for
-
     options: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
     if not models and not programs:
         if connection.api_base or connection.batch_dir or no_explain:
             raise UsageError("--api-base, --batch-dir and --no-explain need --model. Without it the screen runs.")
+        from programs import Screen
+
         return Screen(encoder, **options) if encoder else Screen(**options)
     if encoder:
         raise UsageError("--encoder belongs to the screen, which runs only without --model and --program.")
+    from programs import Ensemble, artifact
+    from programs.validation.medval import validator_for
+
     options |= {"explain": False} if no_explain else {}
     members = [
         artifact.load_as(folder, "verdict", lm, **options) if folder else validator_for(lm, **options)

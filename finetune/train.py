@@ -40,7 +40,7 @@ def train(
 def require_train_extra() -> None:
     """Lets a longer job fail at its start, and not when it comes to train."""
     if missing := [name for name in ("accelerate", "peft", "trl") if not find_spec(name)]:
-        raise UsageError(f"Training needs {', '.join(missing)}. Install the extra: pip install 'chartproof[train]'.")
+        raise UsageError(f"Training needs {', '.join(missing)}. In Chartproof's folder: pip install '.[train]'.")
 
 
 def summary(manifest: "Manifest", out: str | Path) -> str:

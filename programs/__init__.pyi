@@ -14,4 +14,5 @@ from .taxonomy import Category as Category
 from .taxonomy import RiskLevel as RiskLevel
 from .taxonomy import Task as Task
 from .validation.ensemble import Ensemble as Ensemble
+from .validation.student import Student as Student
 from .validation.validator import Validator as Validator

@@ -1,5 +1,6 @@
 """A model name in, a `dspy.LM` out."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ from programs.models.options import RETRIES, TIMEOUT
 from programs.records import digest
 
 SERVER_CONCURRENCY = 64
+
+# A cut-off reply is reported in its result, and a one-token reply is cut off on purpose.
+logging.getLogger("dspy.clients.lm").addFilter(lambda record: "was truncated" not in str(record.msg))
 
 
 class Model(dspy.LM):

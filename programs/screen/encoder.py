@@ -66,7 +66,7 @@ class Encoder:
         folder = model_folder(self.name)
         try:
             self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
-            model = AutoModelForSequenceClassification.from_pretrained(folder, local_files_only=True)
+            model = AutoModelForSequenceClassification.from_pretrained(folder, local_files_only=True, use_kernels=False)
         except (OSError, ValueError) as error:
             raise RunStopped(f"{self.name} does not load as an NLI encoder: {error}") from error
         labels = {name.lower(): int(label) for label, name in model.config.id2label.items()}

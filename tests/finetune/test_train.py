@@ -272,7 +272,7 @@ def test_bad_input_is_refused_with_its_place_and_cause(tmp_path, tiny, rows, opt
 
 def test_without_the_extra_the_message_names_it(tmp_path, examples, monkeypatch):
     monkeypatch.setitem(sys.modules, "trl", None)
-    with pytest.raises(UsageError, match=r"chartproof\[train\]"):
+    with pytest.raises(UsageError, match=r"\[train\]"):
         train(examples, tmp_path)
 
 
