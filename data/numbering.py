@@ -6,6 +6,7 @@ _FIRST = re.compile(r"\s*([01])(?:\s*\|)?\s")
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)\]]*\s+\Z")
 _CAPITALIZED = re.compile(r"\s+[A-Z][a-z]")
 _LOOK_BACK = 12
+_LOOK_AHEAD = 5000
 _RARE_IN_TEXT = 10
 """From here up, the next number is unlikely to stand in the last sentence by chance."""
 
@@ -32,8 +33,13 @@ def read_numbered(numbered: str, text: str = "") -> dict[int, str] | None:
 def _next_marker(numbered: str, start: int, number: int, many_lines: bool, rest: str) -> re.Match[str] | None:
     """Where sentence `number` begins. `rest` is the plain text from `start` on, without spaces."""
     before = r"(?<![^\r\n])[ \t]*" if many_lines else r"(?<!\S)"
-    found = list(re.compile(rf"{before}{number}(?:\s*\|)?(?=\s|\Z)").finditer(numbered, start))
-    if not found or rest.startswith(_squeeze(numbered[start:])):
+    pattern = re.compile(rf"{before}{number}(?:\s*\|)?(?=\s|\Z)")
+    if not (first := pattern.search(numbered, start)):
+        return None
+    # Searching the whole note for each sentence would take quadratic time.
+    end = first.end() + _LOOK_AHEAD
+    found = list(pattern.finditer(numbered, start, end))
+    if rest.startswith(_squeeze(numbered[start:end])):
         return None
     for marker in found if rest else ():
         # The first number that the plain text lacks is a marker.
