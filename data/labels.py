@@ -72,7 +72,7 @@ def read_labelled_cases(
     columns = [*_relaxed(case_columns(layout), texts_required), _LEVEL.called(layout.label_column), *_KEYS]
     labelled = []
     for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
-        if not row.problem and (grade := row.cells.get("level", "").strip().lower()) not in _UNLABELLED:
+        if _whole(row, texts_required) and (grade := row.cells.get("level", "").strip().lower()) not in _UNLABELLED:
             if not (level := re.fullmatch(r"(?:level\s*)?([1-4])(?:[.,]0+)?(?:\s*\(.*\))?", grade)):
                 raise UsageError(f"{row.place}: the risk level is not 1, 2, 3 or 4.")
             has_text = "source" in row.cells and "output" in row.cells
@@ -89,7 +89,7 @@ def read_labelled_notes(
     columns = [*_relaxed(texts, texts_required), *_NOTE_TRUTH, *_KEYS]
     labelled: list[Labelled[Note, Truth]] = []
     for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
-        if row.problem:
+        if not _whole(row, texts_required):
             continue
         if "faulty" in row.cells:
             labelled.extend(_twins(row, len(labelled)))
@@ -98,6 +98,13 @@ def read_labelled_notes(
             has_text = "text" in row.cells or "sentences" in row.cells
             labelled.append(_keyed(row, note, _truth(row, note, flag), has_text))
     return _not_empty(labelled, file)
+
+
+def _whole(row: Row, required: bool) -> bool:
+    """An evaluation reports the result of a broken row as unlabelled. Training would lose the row without a word."""
+    if row.problem and required:
+        raise UsageError(f"{row.place}: {row.problem}.")
+    return not row.problem
 
 
 def _truth(row: Row, note: Note, flag: str) -> Truth:

@@ -52,10 +52,9 @@ def compile_program(
     journal_path = out.with_name(f"{out.name}.journal")
     _refuse_if_taken(out, resuming=journal_path.exists())
     files = {part: file for part, file in {"train": train, "val": val, "test": test}.items() if file}
-    given = {
-        part: [row for row in recipe.read(file, layout or Layout()) if not row.item.problem]
-        for part, file in files.items()
-    }
+    given = {part: recipe.read(file, layout or Layout()) for part, file in files.items()}
+    if problem := next((row.item.problem for part in given.values() for row in part if row.item.problem), None):
+        raise UsageError(problem.message)
     rows = divide(given, recipe, options.seed, needs_val=options.optimizer != "bootstrap")
     tell(f"Rows: {len(rows['train'])} to train, {len(rows['val'])} to choose by, {len(rows['test'])} held out.")
     concurrency = options.concurrency or program.concurrency

@@ -195,6 +195,14 @@ def test_bad_usage_is_refused_before_any_call(compile_, server, options):
     assert (compile_("validator", *options).exit_code, server.requests) == (2, [])
 
 
+@pytest.mark.parametrize("line", ["{", '{"source": "a", "output": "b", "label": 1, "task": "typo"}'])
+def test_broken_training_row_is_named_and_not_dropped(cli, server, line):
+    train = write_jsonl("train.jsonl", doses(9))
+    train.write_text(f"{train.read_text()}{line}\n")
+    result = cli("compile", "validator", "--train", train, "-o", "saved", *server.options)
+    assert result.exit_code == 2 and "train.jsonl, line 10" in result.stderr
+
+
 def test_evaluation_reports_overlap_with_the_training_rows(compile_, cli, server):
     compile_("validator", "--optimizer", "bootstrap")
     cli("validate", "train.jsonl", "--program", "saved", *server.options, "-o", "out.jsonl")
