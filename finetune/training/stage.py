@@ -41,6 +41,7 @@ def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) ->
         processes.wait_for_everyone()
         if not run.trained:
             _fit(program, training, out, student, options)
+        trainer.disband()
         return None
     if folders(student)[1]:
         raise UsageError(f"{student} is an adapter. Name a full model, such as the one that --merge writes.")
@@ -52,6 +53,7 @@ def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) ->
         if not run.trained:
             run.trained = _fit(program, training, out, student, options)
             run.write(out)
+        trainer.disband()
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         if not (out / artifact.MANIFEST).exists():
             print(f"Scoring on {len(held_out)} held-out examples.", file=sys.stderr, flush=True)

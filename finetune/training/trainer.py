@@ -1,5 +1,6 @@
 """LoRA on packed rows with TRL's trainer: checkpoints, resumption and several devices are its own."""
 
+import gc
 import json
 import shutil
 import sys
@@ -111,6 +112,14 @@ class _Progress(transformers.TrainerCallback):
 def processes() -> PartialState:
     """This process's place among those that `accelerate launch` started, which also gives it its GPU."""
     return PartialState(cpu=not torch.cuda.is_available())
+
+
+def disband() -> None:
+    """Every process calls this after training, so that none exits or clears up while another is at work."""
+    if (state := processes()).num_processes > 1:
+        state.wait_for_everyone()
+        gc.collect()  # The trainer's wrappers hold the group, whose threads can abort a process at its exit.
+        state.destroy_process_group()
 
 
 def lora(options: TrainOptions) -> peft.LoraConfig:
