@@ -35,9 +35,7 @@ class RunManifest(Record):
         return digest(self.program, self.input_hash, self.format)
 
     def write(self, out: Path) -> None:
-        unfinished = out.with_name(f"{manifest_path(out).name}.part")
-        unfinished.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        unfinished.replace(manifest_path(out))
+        self.write_json(manifest_path(out))
 
 
 def manifest_path(out: Path) -> Path:

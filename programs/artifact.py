@@ -70,9 +70,7 @@ def save(program: Prompted, folder: str | Path, manifest: Manifest) -> None:
         state[name] = bare.dump_state()
     manifest = manifest.model_copy(update={"demos_hold_training_text": any(part["demos"] for part in state.values())})
     (folder / STATE).write_text(json.dumps(state, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    unfinished = folder / f"{MANIFEST}.part"
-    unfinished.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    unfinished.replace(folder / MANIFEST)
+    manifest.write_json(folder / MANIFEST)
 
 
 def read_manifest(folder: str | Path) -> Manifest:

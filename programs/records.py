@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -44,6 +45,12 @@ class Record(BaseModel):
     """A record whose validation errors never quote its contents."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
+
+    def write_json(self, path: Path) -> None:
+        """Writes the file whole or not at all, so that a kill leaves the earlier one readable."""
+        unfinished = path.with_name(f"{path.name}.part")
+        unfinished.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        unfinished.replace(path)
 
 
 class Reason(Record):
@@ -125,6 +132,11 @@ class Case(Item):
     @property
     def origin(self) -> str:
         return self.source
+
+    @property
+    def assignment(self) -> str:
+        """What a prompt says that the AI was asked to write."""
+        return self.instruction or self.task.instruction
 
     def inputs(self) -> dict[str, Any]:
         return {"source": self.source, "output": self.output, "task": self.task, "instruction": self.instruction}

@@ -51,6 +51,4 @@ class Run(Record):
         return self
 
     def write(self, out: Path) -> None:
-        unfinished = out / f"{RUN}.part"
-        unfinished.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        unfinished.replace(out / RUN)
+        self.write_json(out / RUN)

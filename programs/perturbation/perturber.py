@@ -50,7 +50,7 @@ class Perturber(BasePerturber, Prompted):
     def write(self, case: Case, level: RiskLevel) -> tuple[str, list[Edit]]:
         with self.asking():
             answer = self.perturb(
-                task=case.instruction or case.task.instruction,
+                task=case.assignment,
                 source=case.source,
                 reference=case.output or None,
                 risk=f"Level {level.value} ({level.risk}): {level.meaning}",

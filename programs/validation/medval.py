@@ -77,9 +77,7 @@ class MedVALValidator(BaseValidator, Prompted):
 
     def assess(self, case: Case) -> Assessment:
         with self.asking():
-            answer = self.validate(
-                instruction=case.instruction or case.task.instruction, reference=case.source, candidate=case.output
-            )
+            answer = self.validate(instruction=case.assignment, reference=case.source, candidate=case.output)
         lines = [line.strip() for line in _ERROR.split(answer.errors) if not _NO_ERROR.fullmatch(line)]
         return Assessment(
             risk_level=RiskLevel(answer.risk_level),

@@ -152,7 +152,7 @@ class Student(BaseValidator, Prompted):
     @staticmethod
     def fields(case: Case) -> dict[str, str]:
         """The case as the prompt holds it, in training and in use."""
-        return {"task": case.instruction or case.task.instruction, "source": case.source, "output": case.output}
+        return {"task": case.assignment, "source": case.source, "output": case.output}
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"explain": self.explain}

@@ -23,9 +23,7 @@ class Validator(BaseValidator, Prompted):
 
     def assess(self, case: Case) -> Assessment:
         with self.asking():
-            answer = self.validate(
-                task=case.instruction or case.task.instruction, source=case.source, output=case.output
-            )
+            answer = self.validate(task=case.assignment, source=case.source, output=case.output)
         return Assessment(
             risk_level=RiskLevel(answer.risk_level),
             p_unsafe=answer.p_unsafe,
