@@ -14,6 +14,7 @@ from programs.taxonomy import Task
 from programs.validation.base import BaseValidator
 
 DEFAULT_ENCODER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+HUB_MODELS = (DEFAULT_ENCODER,)
 DEFAULT_THRESHOLD = calibration().threshold
 _WAY_OUT = "Check it with a language model, named with --model."
 
