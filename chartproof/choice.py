@@ -1,0 +1,85 @@
+"""The command-line options that choose a validator, for every command that runs one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from programs.commands import option_group
+from programs.errors import UsageError
+from programs.models.options import MODEL_HELP, Connection, connection_options
+
+if TYPE_CHECKING:
+    from programs.validation.base import BaseValidator
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which validator to run. It holds plain values, so another process can build the same one."""
+
+    models: tuple[str, ...] = ()
+    programs: tuple[Path, ...] = ()
+    threshold: float | None = None
+    encoder: str | None = None
+    no_explain: bool = False
+    connection: Connection = field(default_factory=Connection)
+
+    def validator(self) -> "BaseValidator":
+        options: dict[str, Any] = {} if self.threshold is None else {"threshold": self.threshold}
+        if not self.models and not self.programs:
+            if self.connection.api_base or self.connection.batch_dir or self.no_explain:
+                raise UsageError("--api-base, --batch-dir and --no-explain need --model. Without it the screen runs.")
+            from programs import Screen
+
+            return Screen(self.encoder, **options) if self.encoder else Screen(**options)
+        if self.encoder:
+            raise UsageError("--encoder belongs to the screen, which runs only without --model and --program.")
+        from programs import Ensemble, artifact
+        from programs.validation.medval import validator_for
+
+        options |= {"explain": False} if self.no_explain else {}
+        members = [
+            artifact.load_as(folder, "verdict", lm, **options) if folder else validator_for(lm, **options)
+            for folder, lm in _members(self.programs, [self.connection.lm(name) for name in self.models])
+        ]
+        return members[0] if len(members) == 1 else Ensemble(members)
+
+
+def _members(programs: tuple[Path, ...], lms: list[Any]) -> list[tuple[Path | None, Any]]:
+    """Pairs programs with models: one with many, or one by one. Without a model a student uses its own weights."""
+    from programs.artifact import read_manifest
+
+    for folder in programs:
+        if not lms and not read_manifest(folder).has_weights:
+            raise UsageError(f"{folder} holds prompts but no model. Name the one to run them on with --model.")
+    if len(programs) > 1 and len(lms) not in (0, 1, len(programs)):
+        raise UsageError("With several programs, give one --model for all of them, or one for each.")
+    pairs = zip(cycle(programs or [None]), cycle(lms or [None]))
+    return list(islice(pairs, max(len(programs), len(lms))))
+
+
+_own_options = option_group(
+    "choice",
+    Choice,
+    click.option(
+        "--model", "models", multiple=True, help=f"{MODEL_HELP} Repeat for an ensemble.  [default: the screen]"
+    ),
+    click.option(
+        "--program",
+        "programs",
+        type=click.Path(path_type=Path),
+        multiple=True,
+        help="A compiled validator or a student. Repeat likewise.",
+    ),
+    click.option("--threshold", type=click.FloatRange(0, 1), help="The p_unsafe from which a case needs review."),
+    click.option("--encoder", metavar="NAME", help="Another NLI encoder for the screen: a hub id or a folder."),
+    click.option("--no-explain", is_flag=True, help="The level alone, from one forward pass of a local model."),
+)
+
+
+def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options of `Choice`, the connection's among them, as one `choice` argument."""
+    return connection_options(_own_options(function))
