@@ -1,5 +1,6 @@
 """The command-line options that name a model, for every command that takes one."""
 
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 TIMEOUT = 120.0
 RETRIES = 3
+MODEL_DIR = "CHARTPROOF_MODEL_DIR"
 
 MODEL_HELP = "A LiteLLM name (openai/NAME, anthropic/NAME, ollama_chat/NAME), hf/NAME to run it here, or batch/NAME."
 
@@ -33,6 +35,21 @@ class Connection:
         return make_lm(name, **asdict(self))
 
 
+def _use_model_dir(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
+    """The option sets the variable while the command runs, so that child processes and workers follow it too."""
+    if folder:
+        before = os.environ.get(MODEL_DIR, "")
+        os.environ[MODEL_DIR] = str(folder)
+        context.call_on_close(lambda: os.environ.update({MODEL_DIR: before}))
+
+
+model_dir_option = click.option(
+    "--model-dir",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    expose_value=False,
+    callback=_use_model_dir,
+    help=f"Take hub models only from this folder, which `chartproof fetch` filled.  [default: ${MODEL_DIR}]",
+)
 connection_options = option_group(
     "connection",
     Connection,
@@ -53,4 +70,5 @@ connection_options = option_group(
     click.option(
         "--retries", type=click.IntRange(0), default=RETRIES, show_default=True, help="Further tries of a failed call."
     ),
+    model_dir_option,
 )
