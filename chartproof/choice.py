@@ -26,24 +26,53 @@ class Choice:
     encoder: str | None = None
     no_explain: bool = False
     connection: Connection = field(default_factory=Connection)
+    cascade: bool = False
+    calibration: Path | None = None
+    repair: bool = False
 
     def validator(self) -> "BaseValidator":
+        from programs import Cascade, Repairer
+
+        self._check()
         options: dict[str, Any] = {} if self.threshold is None else {"threshold": self.threshold}
+        lms = [self.connection.lm(name) for name in self.models]
+        validator = self._named(lms, options) if lms or self.programs else self._screen(options)
+        if self.cascade:
+            validator = Cascade(self._screen({}), validator)
+        if self.calibration:
+            from optimizers import Calibrated
+
+            validator = Calibrated(validator, self.calibration)
+        return Repairer(validator, lms[0]) if self.repair else validator
+
+    def _check(self) -> None:
         if not self.models and not self.programs:
             if self.connection.api_base or self.connection.batch_dir or self.no_explain:
                 raise UsageError("--api-base, --batch-dir and --no-explain need --model. Without it the screen runs.")
-            from programs import Screen
+            if self.cascade:
+                raise UsageError("--cascade needs a model for what the screen cannot settle. Name one with --model.")
+        elif self.encoder and not self.cascade:
+            raise UsageError("--encoder belongs to the screen. Add --cascade, or leave --model and --program out.")
+        if self.repair and not self.models:
+            raise UsageError("--repair needs a language model to write the edits. Name one with --model.")
+        if self.repair and self.no_explain:
+            raise UsageError("--repair mends the errors that are listed, and --no-explain lists none. Leave one out.")
+        if self.calibration and self.threshold is not None:
+            raise UsageError("--calibration sets the threshold. Leave --threshold out.")
 
-            return Screen(self.encoder, **options) if self.encoder else Screen(**options)
-        if self.encoder:
-            raise UsageError("--encoder belongs to the screen, which runs only without --model and --program.")
+    def _screen(self, options: dict[str, Any]) -> "BaseValidator":
+        from programs import Screen
+
+        return Screen(self.encoder, **options) if self.encoder else Screen(**options)
+
+    def _named(self, lms: list[Any], options: dict[str, Any]) -> "BaseValidator":
         from programs import Ensemble, artifact
         from programs.validation.medval import validator_for
 
-        options |= {"explain": False} if self.no_explain else {}
+        options = options | ({"explain": False} if self.no_explain else {})
         members = [
             artifact.load_as(folder, "verdict", lm, **options) if folder else validator_for(lm, **options)
-            for folder, lm in _members(self.programs, [self.connection.lm(name) for name in self.models])
+            for folder, lm in _members(self.programs, lms)
         ]
         return members[0] if len(members) == 1 else Ensemble(members)
 
@@ -75,6 +104,13 @@ _own_options = option_group(
         help="A compiled validator or a student. Repeat likewise.",
     ),
     click.option("--threshold", type=click.FloatRange(0, 1), help="The p_unsafe from which a case needs review."),
+    click.option(
+        "--calibration",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Take the threshold from this file of `chartproof calibrate`.",
+    ),
+    click.option("--cascade", is_flag=True, help="The screen settles what it is sure of, and --model takes the rest."),
+    click.option("--repair", is_flag=True, help="Have --model propose a small edit for each flagged output."),
     click.option("--encoder", metavar="NAME", help="Another NLI encoder for the screen: a hub id or a folder."),
     click.option("--no-explain", is_flag=True, help="The level alone, from one forward pass of a local model."),
 )

@@ -45,12 +45,14 @@ def command(
     from chartproof.running import run_and_show
     from data import read_cases, read_pair
     from data.exports import MedvalCsv
+    from data.results import format_of
 
     if format_name and out and out.suffix.lower() != ".csv":
         raise UsageError("--format medval writes CSV, so the name after -o must end in .csv.")
     cases = read_pair(file, output_text, layout) if output_text else read_cases(file, layout)
     validator = choice.validator()
-    manifest = run_and_show(validator, cases, out, MedvalCsv() if format_name else None, concurrency, views.verdict)
+    format = MedvalCsv(choice.repair) if format_name else format_of(out, choice.repair) if out else None
+    manifest = run_and_show(validator, cases, out, format, concurrency, views.verdict)
     views.tell(views.validation_summary(manifest))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED

@@ -2,20 +2,21 @@
 
 import re
 import sys
-from difflib import SequenceMatcher
 
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from data.manifest import RunManifest
+from data.manifest import SITE_CALIBRATION, RunManifest
+from programs.correction.edits import word_diff
 from programs.correction.records import Correction, Note
-from programs.records import Case, Result, Span, Verdict
+from programs.records import Case, Repair, Result, Span, Verdict
 from programs.taxonomy import RiskLevel
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CONTEXT = 60
+_CONTEXT_WORDS = 12
 _COLOURS = {RiskLevel.NONE: "yellow", RiskLevel.LOW: "yellow", RiskLevel.MODERATE: "dark_orange", RiskLevel.HIGH: "red"}
 
 
@@ -28,11 +29,27 @@ def verdict(case: Case, result: Verdict) -> RenderableType | None:
     if result.risk_level is None or not result.needs_review:
         return _unchecked(result)
     level = result.risk_level
-    chance = "" if result.p_unsafe is None else f", p_unsafe {result.p_unsafe:.2f}"
     action = level.action if level.unsafe else "over the review threshold"
-    heading = _heading(result, f"level {level}, {level.risk}{chance}: {action}", _COLOURS[level])
-    if not result.errors:
-        return Group(heading, _text(result.reasoning or ""), "")
+    heading = _heading(result, f"{_risk(level, result.p_unsafe)}: {action}", _COLOURS[level])
+    findings = _errors(case, result) if result.errors else _text(result.reasoning or "")
+    if result.repair:
+        return Group(heading, findings, _repair(case, level, result.repair), "")
+    if result.repair_status:
+        return Group(heading, findings, _text(f"No repair is offered ({result.repair_status}).", "dim"), "")
+    return Group(heading, findings, "")
+
+
+def _risk(level: RiskLevel, p_unsafe: float | None) -> str:
+    chance = "" if p_unsafe is None else f", p_unsafe {p_unsafe:.2f}"
+    return f"level {level}, {level.risk}{chance}"
+
+
+def _repair(case: Case, before: RiskLevel, repair: Repair) -> RenderableType:
+    heading = _text(f"Proposed repair, from level {before} to {_risk(repair.risk_level, repair.p_unsafe)}", "bold")
+    return Group(heading, _diff(case.output, repair.output, _CONTEXT_WORDS))
+
+
+def _errors(case: Case, result: Verdict) -> Table:
     table = Table(box=box.ROUNDED, show_lines=True, expand=True)
     for name in ("Output", "Source", "Error"):
         table.add_column(name, ratio=1, overflow="fold")
@@ -42,36 +59,60 @@ def verdict(case: Case, result: Verdict) -> RenderableType | None:
             _excerpt(case.source, error.source_span, "bold green"),
             Text.assemble((error.category.replace("_", " "), "bold"), "\n", _text(error.explanation)),
         )
-    return Group(heading, table, "")
+    return table
 
 
 def correction(_: Note, result: Correction) -> RenderableType | None:
-    """A proposal as a word diff. The marks are git's, so that it reads without colour too."""
+    """A proposal as a word diff."""
     if not result.error_flag:
         return _unchecked(result)
-    old, new = (result.original_sentence or "").split(), (result.corrected_sentence or "").split()
-    words = []
-    for change, old_start, old_end, new_start, new_end in SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes():
-        removed, added = " ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])
-        if change == "equal":
-            words.append(_text(removed))
-        else:
-            words += [_text(f"[-{removed}-]", "red")] * bool(removed) + [_text(f"{{+{added}+}}", "green")] * bool(added)
     heading = _heading(result, f"proposal for sentence {result.sentence_id}, by {result.decided_by}", "red")
-    return Group(heading, Text(" ").join(words), _text(result.reasoning or "", "dim"), "")
+    diff = _diff(result.original_sentence or "", result.corrected_sentence or "")
+    return Group(heading, diff, _text(result.reasoning or "", "dim"), "")
+
+
+def _diff(old: str, new: str, context: int | None = None) -> Text:
+    """The marks are git's, so that it reads without colour too. `context` words stand on each side of a change."""
+    parts = []
+    for change in word_diff(old, new):
+        words, added = change.old, " ".join(change.new)
+        if change.old == change.new:
+            if context and len(words) > 2 * context + 1:
+                words = [*words[:context], "…", *words[-context:]]
+            parts.append(_text(" ".join(words)))
+        else:
+            parts += [_text(f"[-{' '.join(words)}-]", "red")] * bool(words)
+            parts += [_text(f"{{+{added}+}}", "green")] * bool(added)
+    return Text(" ").join(parts)
 
 
 def validation_summary(manifest: RunManifest) -> str:
-    counts = manifest.counts
+    counts, program = manifest.counts, manifest.program
     flagged = counts.get("needs_review", 0) - counts.get("unchecked", 0)
     levels = ", ".join(
         f"{counts[key]:,} at level {level}" for level in RiskLevel if (key := f"level_{level}") in counts
     )
-    threshold = manifest.program.get("threshold", "of each member")
+    lines = [_counts(manifest, "case", flagged), f"Checked by {program['name']}{f': {levels}' if levels else ''}."]
+    if "cuts" in program:
+        lines.append(f"The screen settled {counts.get('by_screen', 0):,} of them without the language model.")
+    if "repair" in program:
+        causes = _causes(manifest, "repair", "offered", "not_flagged", "unchecked")
+        lines.append(f"A repair is proposed for {counts.get('repair:offered', 0):,} of {flagged:,} flagged{causes}.")
+    threshold = f"{program['threshold']:.4g}" if "threshold" in program else "of each member"
+    review = f"The review threshold ({threshold})"
+    if site := program.get(SITE_CALIBRATION):
+        lines.append(
+            f"{review} was calibrated on your site's own labels: {bound(site['max_miss'], site['confidence'])}"
+        )
+    else:
+        lines.append(f"{review} was not calibrated on your site's own labels.")
+    return "\n".join(lines)
+
+
+def bound(max_miss: float, confidence: float) -> str:
     return (
-        f"{_counts(manifest, 'case', flagged)}\n"
-        f"Checked by {manifest.program['name']}{f': {levels}' if levels else ''}.\n"
-        f"The review threshold ({threshold}) was not calibrated on your site's own labels."
+        f"with {confidence * 100:g}% confidence, it misses at most {max_miss * 100:g}% of unsafe cases "
+        "like those that were labelled."
     )
 
 
@@ -83,13 +124,19 @@ def correction_summary(manifest: RunManifest) -> str:
 
 def _counts(manifest: RunManifest, noun: str, flagged: int) -> str:
     counts = manifest.counts
-    causes = ", ".join(f"{count:,} {key.partition(':')[2]}" for key, count in counts.items() if ":" in key)
     seen = len(manifest.rows_seen_in_training)
     return (
         f"{manifest.cases:,} {noun}{'s' * (manifest.cases != 1)}: {flagged:,} flagged, "
         f"{counts.get('not_flagged', 0):,} not flagged, {counts.get('unchecked', 0):,} unchecked"
-        f"{f' ({causes})' if causes else ''}.{f' {seen:,} were in the training data.' if seen else ''}"
+        f"{_causes(manifest, 'unchecked')}.{f' {seen:,} were in the training data.' if seen else ''}"
     )
+
+
+def _causes(manifest: RunManifest, kind: str, *but: str) -> str:
+    """The counts of the codes of one kind, in brackets."""
+    codes = {key.partition(":")[2]: count for key, count in manifest.counts.items() if key.startswith(f"{kind}:")}
+    causes = ", ".join(f"{count:,} {code}" for code, count in codes.items() if code not in but)
+    return f" ({causes})" if causes else ""
 
 
 def _unchecked(result: Result) -> RenderableType | None:

@@ -3,13 +3,16 @@
 import hashlib
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pydantic
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from programs.errors import UsageError
 from programs.records import Record, digest
+
+SITE_CALIBRATION = "site_calibration"
+"""The key under which a validator's identity states the bound that its threshold keeps."""
 
 
 class RunManifest(Record):
@@ -29,6 +32,11 @@ class RunManifest(Record):
     threshold_calibrated_on_site: bool = False
     rows_seen_in_training: list[int] = []
     output_sha256: str | None = None
+
+    @model_validator(mode="after")
+    def _states_calibration(self) -> Self:
+        self.threshold_calibrated_on_site = SITE_CALIBRATION in self.program
+        return self
 
     @property
     def identity(self) -> str:

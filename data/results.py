@@ -20,14 +20,18 @@ Write = Callable[[Item, Any], object]
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text, and is itself escaped
 # so that reading can undo it.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
-_JSON_FIELDS = ("errors", "reason")
+_JSON_FIELDS = ("errors", "reason", "repair")
+_REPAIR_COLUMNS = ("repair", "repair_status")
 
 
 class Format:
-    """A kind of results file."""
+    """A kind of results file. `repairs` makes room for proposals, which a broken first row would not announce."""
 
     name: str
     encoding = "utf-8"
+
+    def __init__(self, repairs: bool = False) -> None:
+        self.repairs = repairs
 
     def check(self, items: Iterable[Item]) -> None:
         """Refuses, before any work is done, an input whose results this format cannot hold."""
@@ -64,7 +68,10 @@ class Csv(Format):
     encoding = "utf-8-sig"  # Excel garbles accents without the mark.
 
     def cells(self, item: Item, result: Any) -> dict[str, Any]:
-        return result.model_dump(mode="json")
+        cells = result.model_dump(mode="json")
+        if isinstance(result, Verdict) and (self.repairs or result.repair_status or result.repair):
+            cells |= {name: cells.pop(name, None) for name in _REPAIR_COLUMNS}
+        return cells
 
     def writer(self, file: TextIO) -> Write:
         rows = csv.writer(file)
@@ -75,7 +82,9 @@ class Csv(Format):
             if not header:
                 header.extend(cells)
                 rows.writerow(map(_cell, header))
-            rows.writerow(_cell(cells[name]) for name in header)
+            if cells.get("repair_status") and "repair_status" not in header:
+                raise UsageError("The first row gave this CSV no column for repairs. Pass format=Csv(repairs=True).")
+            rows.writerow(_cell(cells.get(name)) for name in header)
 
         return write
 
@@ -111,8 +120,8 @@ def result_type_of(path: Path) -> type[Result]:
     raise UsageError(f"{path} holds no results.")
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Path, repairs: bool = False) -> Format:
     """The format that a results file's name asks for."""
-    if chosen := {".jsonl": JsonLines(), ".csv": Csv()}.get(path.suffix.lower()):
-        return chosen
+    if chosen := {".jsonl": JsonLines, ".csv": Csv}.get(path.suffix.lower()):
+        return chosen(repairs)
     raise UsageError(f"The name of a results file ends in .jsonl or .csv, and {path.name} does not.")

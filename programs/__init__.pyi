@@ -3,6 +3,7 @@ from .correction.bank_corrector import BankCorrector as BankCorrector
 from .correction.corrector import Corrector as Corrector
 from .correction.records import Correction as Correction
 from .correction.records import Note as Note
+from .correction.repairer import Repairer as Repairer
 from .errors import RunStopped as RunStopped
 from .errors import UsageError as UsageError
 from .models.factory import make_lm as make_lm
@@ -13,6 +14,7 @@ from .screen.screen import Screen as Screen
 from .taxonomy import Category as Category
 from .taxonomy import RiskLevel as RiskLevel
 from .taxonomy import Task as Task
+from .validation.cascade import Cascade as Cascade
 from .validation.ensemble import Ensemble as Ensemble
 from .validation.student import Student as Student
 from .validation.validator import Validator as Validator

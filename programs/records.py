@@ -172,6 +172,15 @@ class Assessment(Record):
     reasoning: str | None = None
 
 
+class Repair(Record):
+    """A proposal for a flagged output, with the validator's opinion of it."""
+
+    output: str = Field(repr=False)
+    """The whole text as proposed."""
+    risk_level: RiskLevel
+    p_unsafe: float | None = Field(default=None, ge=0, le=1)
+
+
 class Verdict(Result):
     """The result of validating one case."""
 
@@ -184,10 +193,20 @@ class Verdict(Result):
     """True when unchecked, at level 3 or 4, or when `p_unsafe` reaches the review threshold."""
     errors: list[Error] = []
     reasoning: str | None = None
+    repair: Repair | None = Field(default=None, exclude_if=lambda value: value is None)
+    """A proposal whose risk is lower. Every other field is about the output as given."""
+    repair_status: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """In a run that repairs: `offered`, or why there is no proposal. docs/repair.md lists the codes."""
+
+    @property
+    def worth_retrying(self) -> bool:
+        return super().worth_retrying or self.repair_status in PASSING_CAUSES
 
     def tallies(self) -> list[str]:
-        level = [f"level_{self.risk_level}"] if self.risk_level else []
-        return super().tallies() + level + ["needs_review" if self.needs_review else "not_flagged"]
+        names = [*super().tallies(), "needs_review" if self.needs_review else "not_flagged"]
+        if self.risk_level:
+            names += [f"level_{self.risk_level}", *["by_screen"] * self.decided_by.startswith("screen:")]
+        return names + ([f"repair:{self.repair_status}"] if self.repair_status else [])
 
     @model_validator(mode="after")
     def _fails_closed(self) -> Self:

@@ -37,6 +37,10 @@ class BaseValidator(Program):
         except Unchecked as failure:
             return dspy.Prediction(verdict=case.unchecked(Reason.of(failure), self.name))
 
+    def verdict_on(self, case: Case) -> Verdict:
+        """The module's call, for a program that holds this validator and has the case at hand."""
+        return self(**case.inputs()).verdict
+
     def decide(self, case: Case) -> Verdict:
         """Turns the assessment into a verdict by applying the review threshold."""
         found = self.assess(case)

@@ -41,8 +41,7 @@ class Ensemble(BaseValidator):
         return set().union(*(member.training_sources() for member in self.members))
 
     def decide(self, case: Case) -> Verdict:
-        answers = together(*(partial(member.__call__, **case.inputs()) for member in self.members))
-        votes: list[Verdict] = [answer.verdict for answer in answers]
+        votes = together(*(partial(member.verdict_on, case) for member in self.members))
         levels = [vote.risk_level for vote in votes if vote.risk_level]
         failures = [(vote.decided_by, vote.reason) for vote in votes if vote.reason]
         if failures and not any(level.unsafe for level in levels):
