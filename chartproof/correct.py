@@ -1,13 +1,28 @@
 """`chartproof correct`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from data.options import Bank, Layout, bank_options, concurrency_option, layout_options, out_option
+from data.options import (
+    Bank,
+    Cluster,
+    Layout,
+    bank_options,
+    cluster_options,
+    concurrency_option,
+    layout_options,
+    out_option,
+)
 from programs.commands import Command, Exit
 from programs.errors import UsageError
 from programs.models.options import MODEL_HELP, Connection, connection_options
+
+if TYPE_CHECKING:
+    import dspy
+
+    from programs.program import Program
 
 
 @click.command("correct", cls=Command)
@@ -24,6 +39,7 @@ from programs.models.options import MODEL_HELP, Connection, connection_options
 @layout_options("note_column", "keep")
 @connection_options
 @concurrency_option
+@cluster_options
 def command(
     file: Path,
     out: Path | None,
@@ -36,6 +52,7 @@ def command(
     layout: Layout,
     connection: Connection,
     concurrency: int | None,
+    cluster: Cluster,
 ) -> Exit:
     """Find the wrong sentence in each note, and propose a fix.
 
@@ -45,21 +62,29 @@ def command(
     from chartproof.running import run_and_show
     from data import read_notes
     from data.exports import Submission
-    from programs import artifact
 
-    if not model and not (program and artifact.read_manifest(program).has_weights):
-        raise UsageError(
-            "Correcting a note takes medical knowledge, so it needs a language model. Name one with --model, "
-            "such as --model openai/NAME --api-base http://localhost:8000/v1."
-        )
-    lm, options = connection.lm(model) if model else None, {"paper_gate": paper_gate, **bank.keywords()}
-    if program:
-        corrector = artifact.load_as(program, "correction", lm, **options)
-    else:
-        corrector = artifact.program_class("bank-corrector" if bank.bank else "corrector")(lm, **options)
+    corrector = corrector_for(connection.lm(model) if model else None, program, bank, "--model", paper_gate)
     notes = read_notes(file, layout)
-    manifest = run_and_show(corrector, notes, out, Submission() if format_name else None, concurrency, views.correction)
+    format = Submission() if format_name else None
+    manifest = run_and_show(corrector, notes, out, format, concurrency, views.correction, cluster)
     views.tell(views.correction_summary(manifest))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and manifest.counts.get("flagged") else Exit.OK
+
+
+def corrector_for(
+    lm: "dspy.BaseLM | None", program: Path | None, bank: Bank, model_option: str, paper_gate: bool = False
+) -> "Program":
+    """The corrector that a command's options name. `model_option` is the one that names its model."""
+    from programs import artifact
+
+    if not lm and not (program and artifact.read_manifest(program).has_weights):
+        raise UsageError(
+            f"Correcting a note takes medical knowledge, so it needs a language model. Name one with {model_option}, "
+            f"such as {model_option} openai/NAME --api-base http://localhost:8000/v1."
+        )
+    options = {"paper_gate": paper_gate, **bank.keywords()}
+    if program:
+        return artifact.load_as(program, "correction", lm, **options)
+    return artifact.program_class("bank-corrector" if bank.bank else "corrector")(lm, **options)

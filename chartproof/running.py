@@ -12,6 +12,7 @@ from rich.console import Console, RenderableType
 from rich.progress import MofNCompleteColumn, Progress
 
 from data.manifest import RunManifest
+from data.options import Cluster
 from data.results import Format, JsonLines
 from data.runner import run_pairs, run_to_file, survey
 from programs.program import Program
@@ -28,6 +29,7 @@ def run_and_show(
     format: Format | None,
     concurrency: int | None,
     view: View,
+    cluster: Cluster | None = None,
 ) -> RunManifest:
     """With `out`, patient text goes only there. Without it, a terminal gets the view and a pipe gets the records."""
     on_screen = out is None and sys.stdout.isatty()
@@ -44,6 +46,7 @@ def run_and_show(
                 items,
                 out,
                 concurrency=concurrency,
+                cluster=cluster,
                 format=format,
                 on_start=lambda manifest: progress.update(bar, total=manifest.cases),
                 on_result=lambda *_: progress.advance(bar),
@@ -52,7 +55,7 @@ def run_and_show(
         progress.update(bar, total=manifest.cases)
         write = (format or JsonLines()).writer(sys.stdout)
         counts: Counter[str] = Counter()
-        with closing(run_pairs(program, items, concurrency)) as results:
+        with closing(run_pairs(program, items, concurrency, cluster=cluster)) as results:
             for item, result in results:
                 if format or not on_screen:
                     write(item, result)

@@ -6,6 +6,7 @@ from .labels import read_labelled_cases as read_labelled_cases
 from .labels import read_labelled_notes as read_labelled_notes
 from .notes import read_bank as read_bank
 from .notes import read_notes as read_notes
+from .options import Cluster as Cluster
 from .options import Layout as Layout
 from .runner import run as run
 from .runner import run_to_file as run_to_file

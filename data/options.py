@@ -90,6 +90,30 @@ bank_options = option_group(
         "--retriever", type=click.Choice(["tfidf", "bm25"]), default="tfidf", show_default=True, help="For --bank."
     ),
 )
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The Ray cluster that a run uses, if any."""
+
+    ray: str | None = None
+    """Its address: `auto` or `HOST:PORT`."""
+    ray_cpus: int = 4
+    """For each worker that has no GPU."""
+
+
+cluster_options = option_group(
+    "cluster",
+    Cluster,
+    click.option("--ray", metavar="ADDRESS", help="Run on the Ray cluster that this machine is in: auto or HOST:PORT."),
+    click.option(
+        "--ray-cpus",
+        type=click.IntRange(1),
+        default=Cluster.ray_cpus,
+        show_default=True,
+        help="Cores for each of Ray's workers, in a cluster without GPUs.",
+    ),
+)
 concurrency_option = click.option(
     "--concurrency", type=click.IntRange(1, 1024), help="Cases in work at once.  [default: to suit the model]"
 )

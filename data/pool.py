@@ -17,15 +17,8 @@ R = TypeVar("R")
 _LOOKAHEAD = 512
 
 
-def in_order(
-    work: Callable[[T], R], items: Iterable[T], concurrency: int, ledger: Ledger | None = None
-) -> Generator[tuple[T, R | None], None, None]:
-    """Each item with the result of `work`, or with None where a call waits for a batch.
-
-    The work runs under the caller's DSPy settings and `ledger`. On any other exception the calls in flight finish,
-    so that their replies are stored, and nothing new starts.
-    """
-    ledger = ledger or Ledger.current()
+def in_run(work: Callable[[T], R], ledger: Ledger) -> Callable[[T], R | None]:
+    """`work` for any thread, under the caller's DSPy settings and `ledger`. It gives None to wait for a batch."""
     settings = dspy.settings.copy() | {"ledger": ledger, "trace": None}
 
     def attempt(item: T) -> R | None:
@@ -39,6 +32,19 @@ def in_order(
             ledger.stop(cause)
             raise
 
+    return attempt
+
+
+def in_order(
+    work: Callable[[T], R], items: Iterable[T], concurrency: int, ledger: Ledger | None = None
+) -> Generator[tuple[T, R | None], None, None]:
+    """Each item with the result of `work`, or with None where a call waits for a batch.
+
+    The work runs under the caller's DSPy settings and `ledger`. On any other exception the calls in flight finish,
+    so that their replies are stored, and nothing new starts.
+    """
+    ledger = ledger or Ledger.current()
+    attempt = in_run(work, ledger)
     pending: deque[tuple[T, Future[R | None]]] = deque()
     pool = ThreadPoolExecutor(concurrency)
     try:

@@ -8,8 +8,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
+from data.cluster import placed
 from data.journal import Journal
 from data.manifest import RunManifest, file_hash, read_run_manifest
+from data.options import Cluster
 from data.pool import in_order
 from data.results import Format, format_of
 from programs.errors import UsageError, Waiting
@@ -22,13 +24,20 @@ Watch = Callable[[Any, Any], object]
 """Called with each item and its result, in order."""
 
 
-def run(program: Program, items: Iterable[Item], concurrency: int | None = None) -> Iterator[Any]:
+def run(
+    program: Program, items: Iterable[Item], concurrency: int | None = None, *, cluster: Cluster | None = None
+) -> Iterator[Any]:
     """The program's result for each case or note, in order. Raises `Waiting` at the end if any waits for a batch."""
-    return (result for _, result in run_pairs(program, items, concurrency))
+    return (result for _, result in run_pairs(program, items, concurrency, cluster=cluster))
 
 
 def run_pairs(
-    program: Program, items: Iterable[T], concurrency: int | None = None, journal: Journal | None = None
+    program: Program,
+    items: Iterable[T],
+    concurrency: int | None = None,
+    journal: Journal | None = None,
+    *,
+    cluster: Cluster | None = None,
 ) -> Generator[tuple[T, Any], None, None]:
     """Each item with its result, taken from the journal where it is already there."""
 
@@ -37,18 +46,17 @@ def run_pairs(
         row = item.row or place
         if journal and (stored := journal.result(row)):
             return program.result_type.model_validate_json(stored)
-        if item.problem:
-            result = item.unchecked(item.problem, program.name)
-        else:
-            result = program(**item.inputs())[program.result_field]
-        result = result.model_copy(update={"row": row, "id": item.id, **item.kept})
+        result = doer.result_for(item).model_copy(update={"row": row})
         if journal and not result.worth_retrying:
             journal.add_results([_entry(result)])
         return result
 
     waiting = 0
     ledger = Ledger(journal) if journal else None
-    with closing(in_order(work, enumerate(items, 1), concurrency or program.concurrency, ledger)) as results:
+    with (
+        placed(program, cluster, concurrency) as doer,
+        closing(in_order(work, enumerate(items, 1), concurrency or doer.concurrency, ledger)) as results,
+    ):
         for (_, item), result in results:
             if result is None:
                 waiting += 1
@@ -87,6 +95,7 @@ def run_to_file(
     out: str | Path,
     *,
     concurrency: int | None = None,
+    cluster: Cluster | None = None,
     format: Format | None = None,
     on_start: Callable[[RunManifest], object] = lambda manifest: None,
     on_result: Watch = lambda item, result: None,
@@ -110,7 +119,7 @@ def run_to_file(
         try:
             with (
                 out.open("w", encoding=format.encoding, newline="", buffering=1) as file,
-                closing(run_pairs(program, items, concurrency, journal)) as results,
+                closing(run_pairs(program, items, concurrency, journal, cluster=cluster)) as results,
             ):
                 write = format.writer(file)
                 for item, result in results:

@@ -60,7 +60,9 @@ def synthesize(
         if result.row % _PROGRESS_EVERY == 0:
             tell(f"Row {result.row:,} is done.")
 
-    return run_to_file(program, items, out, concurrency=options.concurrency, on_result=progress)
+    return run_to_file(
+        program, items, out, concurrency=options.concurrency, cluster=options.cluster, on_result=progress
+    )
 
 
 def jsonl_path(out: str | Path) -> Path:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import dspy
 
-from programs.records import Result
+from programs.records import Item, Result
 
 if TYPE_CHECKING:
     from programs.artifact import Manifest
@@ -32,6 +32,11 @@ class Program(dspy.Module):
     def identity(self) -> dict[str, Any]:
         """Everything that shapes the results, as JSON with no patient text. A run resumes only if it is unchanged."""
         return {"name": self.name}
+
+    def result_for(self, item: Item) -> Result:
+        """The result for one case or note, with its id and the columns that it carries."""
+        result = item.unchecked(item.problem, self.name) if item.problem else self(**item.inputs())[self.result_field]
+        return result.model_copy(update={"id": item.id, **item.kept})
 
     def training_sources(self) -> set[str]:
         """Hashes of the sources that it learned from."""

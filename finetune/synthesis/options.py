@@ -1,11 +1,13 @@
 """The settings of the synthesize and filter stages, and their command-line options."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, concurrency_option, layout_options
+from data.options import CASE_COLUMNS, Cluster, cluster_options, concurrency_option, layout_options
 from finetune.synthesis.consistency import TAU
 from programs.commands import option_group
 from programs.errors import UsageError
@@ -28,6 +30,7 @@ class SynthesisOptions:
     """What δ is drawn from. A level that is listed twice is drawn twice as often."""
     seed: int = 0
     concurrency: int | None = None
+    cluster: Cluster | None = None
 
     def __post_init__(self) -> None:
         if self.program not in PROGRAMS:
@@ -68,7 +71,7 @@ teacher_option = click.option(
     "--teacher", required=True, metavar="MODEL", help=f"{MODEL_HELP} Or `rules`, for rule-based edits and no model."
 )
 input_options = layout_options("task", "instruction", *CASE_COLUMNS, "note_column")
-synthesis_options = option_group(
+_own_options = option_group(
     "synthesis",
     SynthesisOptions,
     click.option(
@@ -88,6 +91,13 @@ synthesis_options = option_group(
     click.option("--seed", default=0, show_default=True, help="Seeds the levels and the rule-based edits."),
     concurrency_option,
 )
+
+
+def synthesis_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options of `SynthesisOptions`, the cluster's among them, as one `synthesis` argument."""
+    return cluster_options(_own_options(function))
+
+
 filter_options = option_group(
     "filtering",
     FilterOptions,

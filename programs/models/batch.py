@@ -8,12 +8,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from dspy import lm15
 from dspy.clients.lm15_boundary import request_kwargs
 
-from programs.errors import Waiting
+from programs.errors import UsageError, Waiting
 from programs.records import digest
 
 # The limits of OpenAI's batches.
@@ -37,6 +37,9 @@ class BatchEngine:
         self._answers: dict[str, tuple[Path, int]] = {}
         self._written: set[str] = set()
         self._part, self._lines = 1, 0
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError("A batch/ model cannot go to other processes: one writes its requests. Leave out --ray.")
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         body = {"model": self._model, **request_kwargs(request, "chat")}

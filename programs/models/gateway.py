@@ -38,6 +38,9 @@ class Gateway:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # Optimizers copy programs; connections and weights are shared.
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.backend, self.defaults, self.retries, self.address)
+
     def complete(self, request: lm15.Request) -> lm15.Response:
         """The reply, whose `id` is its key in the store."""
         unset = {name: value for name, value in self.defaults.items() if getattr(request.config, name) is None}

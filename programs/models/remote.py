@@ -5,6 +5,7 @@ import os
 import warnings
 from dataclasses import replace
 from types import ModuleType
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment
 
@@ -35,13 +36,12 @@ def connect(name: str, api_base: str | None, api_key: str | None, timeout: float
     """The backend for a LiteLLM name, or for any model on the OpenAI-compatible server at `api_base`."""
     if api_base and not (urlsplit(api_base).scheme in ("http", "https") and urlsplit(api_base).hostname):
         raise UsageError("--api-base is a URL such as http://localhost:8000/v1.")
-    _keep_loopback_direct()
     provider, slash, model = name.partition("/")
     if provider == "openai" and model:
         return _OpenAICompatible(model, api_base, api_key, timeout)
     if slash and provider in import_litellm().provider_list:
-        client = _Ollama if provider.startswith("ollama") else LiteLLMEngine
-        return client(api_base=api_base, api_key=api_key, timeout=timeout)
+        client = _Ollama if provider.startswith("ollama") else _LiteLLM
+        return client(api_base, api_key, timeout)
     if api_base:
         return _OpenAICompatible(name, api_base, api_key, timeout)
     raise UsageError(
@@ -62,7 +62,8 @@ class _OpenAICompatible:
     """Chat completions through DSPy's own client, which costs a fraction of LiteLLM's CPU a call."""
 
     def __init__(self, model: str, api_base: str | None, api_key: str | None, timeout: float) -> None:
-        self._model = f"openai/{model}"
+        self._model, self._built_from = f"openai/{model}", (model, api_base, api_key, timeout)
+        _keep_loopback_direct()
         url = api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
         key = api_key or os.environ.get("OPENAI_API_KEY") or ("none" if url else None)
         config = lm15.RouterConfig(
@@ -74,11 +75,27 @@ class _OpenAICompatible:
         )
         self._engine = LM15Engine(config, model_type="chat")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._built_from
+
     def complete(self, request: lm15.Request) -> lm15.Response:
         return self._engine.complete(replace(request, model=self._model))
 
 
-class _Ollama(LiteLLMEngine):
+class _LiteLLM(LiteLLMEngine):
+    """Any other provider. A copy in another process prepares LiteLLM there as well."""
+
+    def __init__(self, api_base: str | None, api_key: str | None, timeout: float) -> None:
+        self._built_from = api_base, api_key, timeout
+        import_litellm()
+        _keep_loopback_direct()
+        super().__init__(api_base=api_base, api_key=api_key, timeout=timeout)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._built_from
+
+
+class _Ollama(_LiteLLM):
     """Ollama drops the start of a prompt that exceeds its small default context, so each call asks for enough."""
 
     def complete(self, request: lm15.Request) -> lm15.Response:

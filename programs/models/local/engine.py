@@ -4,14 +4,15 @@ import functools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dspy import lm15
 
 from programs.errors import RunStopped, Unchecked
 from programs.models.failures import CONTEXT_EXCEEDED
 from programs.models.ledger import Ledger
-from programs.models.local.files import weight_files
+from programs.models.local.files import weight_files, weight_sample
 from programs.models.local.job import Job, next_batch
 from programs.records import digest
 
@@ -40,6 +41,16 @@ class LocalEngine:
     def fingerprint(self) -> str:
         """Changes when a file of the weights does. Hashing gigabytes would delay every run."""
         return digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in weight_files(self.name)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy loads the weights anew. Their dates differ on another machine, so a sample tells if they are these."""
+        name = str(folder.resolve()) if (folder := Path(self.name).expanduser()).is_dir() else self.name
+        return type(self), (name,), (weight_sample(name), self.fingerprint)
+
+    def __setstate__(self, state: tuple[str, str]) -> None:
+        sample, self.fingerprint = state
+        if weight_sample(self.name) != sample:
+            raise RunStopped(f"The model {self.name} has other weights here than where the run started. Copy it again.")
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         ledger = Ledger.current()

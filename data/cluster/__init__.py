@@ -1,0 +1,32 @@
+"""Runs a program's calls on Ray. Reading, the journal and writing stay in the process that started the run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from data.options import Cluster
+from programs.errors import UsageError
+from programs.program import Program
+
+if TYPE_CHECKING:
+    from data.cluster.crew import Crew
+
+
+@contextmanager
+def placed(program: Program, cluster: Cluster | None, concurrency: int | None) -> Iterator["Program | Crew"]:
+    """What gives each item's result: the program itself, or workers that hold a copy of it."""
+    if cluster is None or cluster.ray is None:
+        yield program
+        return
+    if not (find_spec("ray") and find_spec("cryptography")):
+        raise UsageError("--ray needs the ray extra. In Chartproof's folder, run: pip install '.[ray]'")
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    from data.cluster.connection import connected, worker_shapes
+    from data.cluster.crew import Crew
+    from data.cluster.job import Job
+
+    job = Job.of(program)
+    with connected(cluster.ray), closing(Crew(program, job, worker_shapes(cluster.ray_cpus), concurrency)) as crew:
+        yield crew
