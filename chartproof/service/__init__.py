@@ -1,0 +1,1 @@
+"""The HTTP service. All but its options need the `serve` extra."""
