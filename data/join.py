@@ -1,4 +1,4 @@
-"""Pairs results with their labels. Ids repeat in real files, so a join that could go two ways is refused."""
+"""Pairs results with their labels or their cases. Ids repeat in real files, so an ambiguous join is refused."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from data.labels import Labelled
 from programs.errors import UsageError
-from programs.records import Result
+from programs.records import Item, Result
 
 R = TypeVar("R", bound=Result)
+T = TypeVar("T", bound=Item)
 L = TypeVar("L", bound=Labelled[Any, Any])
 
 
@@ -34,8 +35,22 @@ def join(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
     return pairs
 
 
+def with_items(results: Sequence[R], items: Sequence[T]) -> list[tuple[R, T]]:
+    """Every result with the case or note that it is about. A result without one is refused, never left out."""
+    hashes = [item.case_hash for item in items]
+    by_hash = dict(zip(hashes, items, strict=True))
+    if lost := [result.row for result in results if result.case_hash not in by_hash]:
+        raise UsageError(
+            f"The cases lack the text of {len(lost):,} of the {len(results):,} results, first that of row {lost[0]}. "
+            "Name the file that was checked, unchanged, with the same column options."
+        )
+    if len({result.row for result in results}) < len(results):
+        raise UsageError("A row number stands more than once in the results. Give the results of one run.")
+    by_place = {(item.row, case_hash): item for item, case_hash in zip(items, hashes, strict=True)}
+    return [(result, by_place.get((result.row, result.case_hash), by_hash[result.case_hash])) for result in results]
+
+
 def _by_hash(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
-    candidates = _grouped(labels, lambda label: label.case_hash)
     by_place = {(label.stated_row or label.item.row, label.case_hash): label for label in labels}
     # Rows tell equal texts apart only if the labels are in the order of the results.
     same_order = by_place.keys() <= {(result.row, result.case_hash) for result in results}
@@ -45,6 +60,7 @@ def _by_hash(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
         if (key := (result.row, result.case_hash)) in by_place
     ):
         return [(result, by_place[key]) for result in results if (key := (result.row, result.case_hash)) in by_place]
+    candidates = _grouped(labels, lambda label: label.case_hash)
     pairs = []
     for result in results:
         same_text = candidates.get(result.case_hash, [])

@@ -1,10 +1,13 @@
 """Reads the truth: risk levels for cases, and flags, sentences and corrections for notes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import pydantic
 
 from data.cases import case_columns, case_of
 from data.columns import Column
@@ -18,6 +21,7 @@ from programs.taxonomy import RiskLevel
 
 T = TypeVar("T", bound=Item)
 L = TypeVar("L")
+F = TypeVar("F", bound="Labelled[Any, Any]")
 
 _LEVEL = Column(
     "level",
@@ -26,7 +30,12 @@ _LEVEL = Column(
     "the true risk level",
     "--label-column",
 )
-_KEYS = [Column("row", ("row",), holds="the row"), Column("case_hash", ("case_hash",), holds="the hash")]
+_ASSESSMENT = Column("assessment", ("physician_error_assessment",), holds="the errors that the rater named")
+_KEYS = [
+    Column("row", ("row",), holds="the row"),
+    Column("case_hash", ("case_hash",), holds="the hash"),
+    Column("review", ("review",), holds="the kind of review"),
+]
 _NOTE_TRUTH = [
     Column("flag", ("error_flag",), True, "whether the note has an error", unless="faulty"),
     Column("sentence_id", ("error_sentence_id", "sentence_id"), holds="the wrong sentence's number"),
@@ -34,7 +43,10 @@ _NOTE_TRUTH = [
     Column("fix", ("corrected_sentence",), holds="the corrected sentence"),
     Column("faulty", ("incorrect_note",), holds="the faulty note"),
     Column("clean", ("correct_note",), holds="the corrected note"),
+    Column("by_number", ("sentences_by_number",), holds="the sentences"),
 ]
+_BY_NUMBER = pydantic.TypeAdapter(dict[int, str])
+_GRADE = re.compile(r"(?:level\s*)?([1-4])(?:[.,]0+)?(?:\s*\(.*\))?")
 _UNLABELLED = ("", "na", "n/a", "nan", "none", "null")
 
 
@@ -62,6 +74,10 @@ class Labelled(Generic[T, L]):
     """The hash of its texts, or the one that the file states."""
     stated_row: int | None = None
     has_task: bool = False
+    from_queue: bool = False
+    """Whether it was graded in the review page's queue: riskiest first, and with the verdict in sight."""
+    assessment: str | None = None
+    """The rater's own account of the errors; None if the file has no such column."""
 
 
 def read_labelled_cases(
@@ -69,11 +85,12 @@ def read_labelled_cases(
 ) -> list[Labelled[Case, RiskLevel]]:
     """The graded rows of a file. Rows with no grade are left out."""
     layout = layout or Layout()
-    columns = [*_relaxed(case_columns(layout), texts_required), _LEVEL.called(layout.label_column), *_KEYS]
+    texts = _relaxed(case_columns(layout), texts_required)
+    columns = [*texts, _LEVEL.called(layout.label_column), _ASSESSMENT, *_KEYS]
     labelled = []
     for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
         if _whole(row, texts_required) and (grade := row.cells.get("level", "").strip().lower()) not in _UNLABELLED:
-            if not (level := re.fullmatch(r"(?:level\s*)?([1-4])(?:[.,]0+)?(?:\s*\(.*\))?", grade)):
+            if not (level := _GRADE.fullmatch(grade)):
                 raise UsageError(f"{row.place}: the risk level is not 1, 2, 3 or 4.")
             has_text = "source" in row.cells and "output" in row.cells
             labelled.append(_keyed(row, case_of(row, number, layout), RiskLevel(int(level[1])), has_text))
@@ -85,7 +102,7 @@ def read_labelled_notes(
 ) -> list[Labelled[Note, Truth]]:
     """The notes of a MEDEC file, or of a file of faulty and corrected pairs, each of which gives two."""
     layout = layout or Layout()
-    texts = [replace(column, unless=f"{column.unless} faulty") for column in note_columns(layout)]
+    texts = [replace(column, unless=f"{column.unless} faulty by_number") for column in note_columns(layout)]
     columns = [*_relaxed(texts, texts_required), *_NOTE_TRUTH, *_KEYS]
     labelled: list[Labelled[Note, Truth]] = []
     for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
@@ -94,10 +111,33 @@ def read_labelled_notes(
         if "faulty" in row.cells:
             labelled.extend(_twins(row, len(labelled)))
         elif (flag := row.cells.get("flag", "").strip().lower()) not in _UNLABELLED:
-            note = note_of(row, number, layout)
-            has_text = "text" in row.cells or "sentences" in row.cells
+            note = _note(row, number, layout)
+            has_text = not row.cells.keys().isdisjoint(["text", "sentences", "by_number"])
             labelled.append(_keyed(row, note, _truth(row, note, flag), has_text))
     return _not_empty(labelled, file)
+
+
+def read_second_file(read: Callable[..., list[F]], file: str | Path, layout: Layout | None) -> list[F]:
+    """Labels beside the file that `layout` describes: laid out like it, or else as the review page exports them."""
+    try:
+        return read(file, layout, False)
+    except UsageError:
+        with suppress(UsageError):
+            exported = read(file, None, False)
+            if all(label.stated_row and label.case_hash for label in exported):
+                return exported
+        raise
+
+
+def _note(row: Row, number: int, layout: Layout) -> Note:
+    """The review page exports sentences as a JSON object, because splitting their text again could give others."""
+    note = note_of(row, number, layout)
+    if not (exported := row.cells.get("by_number")):
+        return note
+    try:
+        return note.model_copy(update={"sentences": _BY_NUMBER.validate_json(exported)})
+    except pydantic.ValidationError:
+        raise UsageError(f"{row.place}: sentences_by_number is not a JSON object of numbered sentences.") from None
 
 
 def _whole(row: Row, required: bool) -> bool:
@@ -150,6 +190,8 @@ def _keyed(row: Row, item: T, label: L, has_text: bool) -> Labelled[T, L]:
         item.case_hash if has_text else row.cells.get("case_hash", "").strip() or None,
         int(stated) if stated.isdecimal() else None,
         bool(row.cells.get("task", "").strip()),
+        row.cells.get("review", "").strip().lower() == "queue",
+        row.cells.get("assessment"),
     )
 
 

@@ -29,7 +29,7 @@ def score_corrections(
 ) -> dict[str, Any]:
     """Each metric with its interval, beside two baselines. `bertscore` names an encoder, and adds that metric."""
     groups = groups or range(len(truths))
-    similarities = ROUGE | ({"bertscore": bert_similarity(bertscore)} if bertscore else {})
+    similarities = similarities_for(bertscore)
     faulty = [truth.error_flag for truth in truths]
     baselines = {
         "always_flag": intervals(lambda weights: _flag_scores(weights, faulty, [1] * len(faulty)), groups, seed)
@@ -93,6 +93,10 @@ def _sentence_statistic(
         **{name: mean(weights, score, among=both) for name, score in scores.items()},
         **{f"{name}_composite": mean(weights, score + neither) for name, score in scores.items()},
     }
+
+
+def similarities_for(bertscore: str | None) -> dict[str, Similarity]:
+    return ROUGE | ({"bertscore": bert_similarity(bertscore)} if bertscore else {})
 
 
 def bert_similarity(encoder: str) -> Similarity:

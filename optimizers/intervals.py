@@ -1,6 +1,7 @@
 """Bootstrap intervals, resampling whole groups of related rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +13,7 @@ Interval = dict[str, float | None]
 """`value`, `low` and `high`; null where a metric is undefined."""
 
 RESAMPLES = 1000
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 400_000  # Few enough to stay in the processor's cache.
 
 
 def intervals(statistic: Statistic, groups: Sequence[int], seed: int = 0) -> dict[str, Interval]:
@@ -30,6 +31,26 @@ def difference(after: Statistic, before: Statistic) -> Statistic:
         return {name: value - earlier[name] for name, value in after(weights).items()}
 
     return subtract
+
+
+def intervals_of_each(
+    statistic: Callable[[Array], dict[str, dict[str, Array]]], groups: Sequence[int], seed: int = 0
+) -> dict[str, dict[str, Interval]]:
+    """`intervals` for several named sets of metrics, from one pass over the resamples."""
+
+    def flat(weights: Array) -> dict[Any, Array]:
+        return {(part, name): value for part, scores in statistic(weights).items() for name, value in scores.items()}
+
+    found: dict[Any, Interval] = intervals(flat, groups, seed)
+    parts: dict[str, dict[str, Interval]] = {}
+    for (part, name), interval in found.items():
+        parts.setdefault(part, {})[name] = interval
+    return parts
+
+
+def tally(weights: Array, bins: NDArray[np.intp], size: int) -> Array:
+    """The weight in each bin, in each resample. Rows that are alike can then be scored as one."""
+    return np.array([np.bincount(bins, line, size) for line in weights], dtype=float)
 
 
 def mean(weights: Array, values: ArrayLike, among: ArrayLike = True) -> Array:
@@ -51,9 +72,13 @@ def shown(interval: Interval) -> str:
 def _resamples(groups: Sequence[int], seed: int) -> Iterator[Array]:
     names, member_of = np.unique(groups, return_inverse=True)
     generator, step = np.random.default_rng(seed), max(1, _CELLS_AT_ONCE // len(groups))
+    alone = np.array_equal(member_of, np.arange(len(groups)))
     for done in range(0, RESAMPLES, step):
-        picks = generator.integers(len(names), size=(min(step, RESAMPLES - done), len(names)))
-        yield np.array([np.bincount(line, minlength=len(names))[member_of] for line in picks], dtype=float)
+        weights = np.empty((min(step, RESAMPLES - done), len(groups)))
+        for line in weights:
+            times = np.bincount(generator.integers(len(names), size=len(names)), minlength=len(names))
+            line[:] = times if alone else times[member_of]
+        yield weights
 
 
 def _interval(value: float, draws: Array) -> Interval:
