@@ -90,9 +90,7 @@ def _members(programs: tuple[Path, ...], lms: list[Any]) -> list[tuple[Path | No
     return list(islice(pairs, max(len(programs), len(lms))))
 
 
-_own_options = option_group(
-    "choice",
-    Choice,
+_OPTIONS = (
     click.option(
         "--model", "models", multiple=True, help=f"{MODEL_HELP} Repeat for an ensemble.  [default: the screen]"
     ),
@@ -118,4 +116,7 @@ _own_options = option_group(
 
 def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options of `Choice`, the connection's among them, as one `choice` argument."""
-    return connection_options(_own_options(function))
+    command = connection_options(option_group("choice", Choice)(function))
+    for option in reversed(_OPTIONS):  # Last, so that --help lists them first.
+        command = option(command)
+    return command

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from chartproof.choice import Choice, choice_options
-from data.options import CASE_COLUMNS, Layout, concurrency_option, layout_options, out_option
+from data.options import CASE_COLUMNS, Cluster, Layout, cluster_options, concurrency_option, layout_options, out_option
 from programs.commands import Command, Exit
 from programs.errors import UsageError
 
@@ -26,6 +26,7 @@ _PATH = click.Path(path_type=Path)
 )
 @layout_options("task", "instruction", *CASE_COLUMNS, "keep")
 @concurrency_option
+@cluster_options
 def command(
     file: Path,
     output_text: Path | None,
@@ -34,6 +35,7 @@ def command(
     format_name: str | None,
     layout: Layout,
     concurrency: int | None,
+    cluster: Cluster,
     choice: Choice,
 ) -> Exit:
     """Grade each AI output against its source, and mark the errors.
@@ -45,14 +47,13 @@ def command(
     from chartproof.running import run_and_show
     from data import read_cases, read_pair
     from data.exports import MedvalCsv
-    from data.results import format_of
 
     if format_name and out and out.suffix.lower() != ".csv":
         raise UsageError("--format medval writes CSV, so the name after -o must end in .csv.")
     cases = read_pair(file, output_text, layout) if output_text else read_cases(file, layout)
     validator = choice.validator()
-    format = MedvalCsv(choice.repair) if format_name else format_of(out, choice.repair) if out else None
-    manifest = run_and_show(validator, cases, out, format, concurrency, views.verdict)
+    format = MedvalCsv() if format_name else None
+    manifest = run_and_show(validator, cases, out, format, concurrency, views.verdict, cluster)
     views.tell(views.validation_summary(manifest))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED

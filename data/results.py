@@ -25,13 +25,10 @@ _REPAIR_COLUMNS = ("repair", "repair_status")
 
 
 class Format:
-    """A kind of results file. `repairs` makes room for proposals, which a broken first row would not announce."""
+    """A kind of results file."""
 
     name: str
     encoding = "utf-8"
-
-    def __init__(self, repairs: bool = False) -> None:
-        self.repairs = repairs
 
     def check(self, items: Iterable[Item]) -> None:
         """Refuses, before any work is done, an input whose results this format cannot hold."""
@@ -69,7 +66,7 @@ class Csv(Format):
 
     def cells(self, item: Item, result: Any) -> dict[str, Any]:
         cells = result.model_dump(mode="json")
-        if isinstance(result, Verdict) and (self.repairs or result.repair_status or result.repair):
+        if isinstance(result, Verdict) and (result.repair_status or result.repair):
             cells |= {name: cells.pop(name, None) for name in _REPAIR_COLUMNS}
         return cells
 
@@ -82,9 +79,7 @@ class Csv(Format):
             if not header:
                 header.extend(cells)
                 rows.writerow(map(_cell, header))
-            if cells.get("repair_status") and "repair_status" not in header:
-                raise UsageError("The first row gave this CSV no column for repairs. Pass format=Csv(repairs=True).")
-            rows.writerow(_cell(cells.get(name)) for name in header)
+            rows.writerow(_cell(cells[name]) for name in header)
 
         return write
 
@@ -120,8 +115,8 @@ def result_type_of(path: Path) -> type[Result]:
     raise UsageError(f"{path} holds no results.")
 
 
-def format_of(path: Path, repairs: bool = False) -> Format:
+def format_of(path: Path) -> Format:
     """The format that a results file's name asks for."""
-    if chosen := {".jsonl": JsonLines, ".csv": Csv}.get(path.suffix.lower()):
-        return chosen(repairs)
+    if chosen := {".jsonl": JsonLines(), ".csv": Csv()}.get(path.suffix.lower()):
+        return chosen
     raise UsageError(f"The name of a results file ends in .jsonl or .csv, and {path.name} does not.")

@@ -8,7 +8,7 @@ from programs.correction.deletion import caused_omission, deletes_content
 from programs.correction.edits import Edit, apply_edits
 from programs.errors import Unchecked, UsageError
 from programs.models.prompted import Prompted, chain_of_thought
-from programs.records import Case, Error, Repair, Span, Verdict
+from programs.records import Case, Error, Item, Repair, Result, Span, Verdict
 from programs.taxonomy import RiskLevel
 from programs.validation.base import BaseValidator
 
@@ -49,8 +49,8 @@ it says why earlier edits of this same output were not used."""
 class Repairer(BaseValidator, Prompted):
     """Gives a validator's verdict, and with a flagged one the smallest edit that lowers its risk, if it finds one.
 
-    `lm` writes the edits, and is the validator's own model unless given. Of up to `attempts` tries, each goes on from
-    the best text so far.
+    `lm` writes the edits, and is the validator's first model unless given. Of up to `attempts` tries, each goes on
+    from the best text so far.
     """
 
     kind = "repairer"
@@ -60,7 +60,7 @@ class Repairer(BaseValidator, Prompted):
         if attempts < 1:
             raise UsageError("A repair takes at least one attempt.")
         self.validator, self.attempts = validator, attempts
-        self.lm = lm or getattr(validator, "lm", None)
+        self.lm = lm or next((part.lm for _, part in validator.named_sub_modules(Prompted)), None)
         self.mend = chain_of_thought(Mend, "what each error should say instead, in a few sentences")
 
     @property
@@ -79,13 +79,16 @@ class Repairer(BaseValidator, Prompted):
     def training_sources(self) -> set[str]:
         return self.validator.training_sources()
 
-    def forward(self, *case: Any, **named: Any) -> dspy.Prediction:
-        verdict = super().forward(*case, **named).verdict
-        return dspy.Prediction(verdict=_with(verdict, "unchecked") if verdict.reason else verdict)
+    def result_for(self, item: Item) -> Result:
+        """A broken or empty row has a status too, so that every row of a run has the same columns."""
+        result = super().result_for(item)
+        return result.model_copy(update={"repair_status": "unchecked"}) if result.reason else result
 
     def decide(self, case: Case) -> Verdict:
         verdict = self.validator.verdict_on(case)
-        if verdict.risk_level is None or not verdict.needs_review:
+        if verdict.risk_level is None:
+            return _with(verdict, "unchecked")
+        if not verdict.needs_review:
             return _with(verdict, "not_flagged")
         if not (verdict.errors or verdict.risk_level.unsafe):
             return _with(verdict, "no_errors")

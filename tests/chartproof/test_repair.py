@@ -2,9 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from data import read_cases, run_to_file
 from data.results import format_of
-from programs import Repairer, UsageError, Validator, Verdict, make_lm
+from programs import Repairer, Validator, Verdict, make_lm
 from tests.chartproof.test_validate import BATCH, in_terminal
 from tests.files import doses, read_jsonl, write_csv, write_jsonl
 from tests.mock_server import answer_batch, failure, judge_doses
@@ -40,15 +39,6 @@ def test_repairs_read_back_alike_from_every_format_and_after_a_resume(cli, serve
     cli(*command, "-o", "medval.csv", "--format", "medval")
     assert stored("medval.csv")[1].repair == stored("out.jsonl")[1].repair
     assert "give" not in Path("out.csv.manifest.json").read_text()
-
-
-def test_csv_from_python_holds_repairs_or_refuses(server, tmp_path):
-    server.answer = mend_doses
-    repairer, rows = Repairer(Validator(server.lm())), doses(2)
-    run_to_file(repairer, read_cases(write_jsonl(tmp_path / "in.jsonl", rows)), tmp_path / "a.csv")
-    assert stored(tmp_path / "a.csv")[1].repair
-    with pytest.raises(UsageError, match="repairs=True"):
-        run_to_file(repairer, read_cases(write_jsonl(tmp_path / "in.jsonl", [[], *rows])), tmp_path / "b.csv")
 
 
 def test_batch_repairs_in_three_rounds(cli):
