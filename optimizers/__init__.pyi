@@ -1,5 +1,6 @@
 from .calibrated import Calibrated as Calibrated
 from .calibrated import Calibration as Calibration
+from .calibration import calibrate as calibrate
 from .compiler import compile_program as compile_program
 from .correction_scores import score_corrections as score_corrections
 from .evaluation import evaluate as evaluate
