@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -17,9 +18,10 @@ LOOPBACK = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",  # The head node would report that reporting is off. This is no URL.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Listens on 127.0.0.1 alone, on any system.
-    "RAY_AUTH_MODE": "disabled",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
-"""For nodes and drivers alike."""
+"""For nodes and drivers alike. Set them before Ray is imported."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def _hold(nodes: list[dict[str, Any]]) -> None:
     """Runs the nodes until the parent closes the pipe, so that they cannot outlive it."""
     from ray.cluster_utils import Cluster
 
-    cluster = Cluster(enable_token_auth=False)
+    cluster = Cluster()
     for options in nodes:
         cluster.add_node(include_dashboard=False, no_monitor=True, include_log_monitor=False, **options)
     print(cluster.address, flush=True)

@@ -13,7 +13,7 @@ from programs.models.ledger import Ledger
 T = TypeVar("T")
 R = TypeVar("R")
 
-# How far past one slow item the others may run.
+# How far past one slow item the others may run, unless the caller allows more.
 _LOOKAHEAD = 512
 
 
@@ -36,7 +36,7 @@ def in_run(work: Callable[[T], R], ledger: Ledger) -> Callable[[T], R | None]:
 
 
 def in_order(
-    work: Callable[[T], R], items: Iterable[T], concurrency: int, ledger: Ledger | None = None
+    work: Callable[[T], R], items: Iterable[T], concurrency: int, ledger: Ledger | None = None, lookahead: int = 0
 ) -> Generator[tuple[T, R | None], None, None]:
     """Each item with the result of `work`, or with None where a call waits for a batch.
 
@@ -50,7 +50,7 @@ def in_order(
     try:
         for item in items:
             pending.append((item, pool.submit(attempt, item)))
-            while pending and (len(pending) >= concurrency + _LOOKAHEAD or pending[0][1].done()):
+            while pending and (len(pending) >= concurrency + max(lookahead, _LOOKAHEAD) or pending[0][1].done()):
                 yield pending[0][0], pending.popleft()[1].result()
         while pending:
             yield pending[0][0], pending.popleft()[1].result()

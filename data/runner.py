@@ -23,6 +23,9 @@ T = TypeVar("T", bound=Item)
 Watch = Callable[[Any, Any], object]
 """Called with each item and its result, in order."""
 
+# A cluster does thousands of short cases while one worker reads a long one.
+_CLUSTER_ROUNDS = 32
+
 
 def run(
     program: Program, items: Iterable[Item], concurrency: int | None = None, *, cluster: Cluster | None = None
@@ -53,15 +56,15 @@ def run_pairs(
 
     waiting = 0
     ledger = Ledger(journal) if journal else None
-    with (
-        placed(program, cluster, concurrency) as doer,
-        closing(in_order(work, enumerate(items, 1), concurrency or doer.concurrency, ledger)) as results,
-    ):
-        for (_, item), result in results:
-            if result is None:
-                waiting += 1
-            else:
-                yield item, result
+    with placed(program, cluster, concurrency) as doer:
+        width = concurrency or doer.concurrency
+        lookahead = 0 if doer is program else _CLUSTER_ROUNDS * width
+        with closing(in_order(work, enumerate(items, 1), width, ledger, lookahead)) as results:
+            for (_, item), result in results:
+                if result is None:
+                    waiting += 1
+                else:
+                    yield item, result
     if waiting:
         raise Waiting.for_batch(waiting)
 

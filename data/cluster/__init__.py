@@ -22,7 +22,8 @@ def placed(program: Program, cluster: Cluster | None, concurrency: int | None) -
         return
     if not (find_spec("ray") and find_spec("cryptography")):
         raise UsageError("--ray needs the ray extra. In Chartproof's folder, run: pip install '.[ray]'")
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Ray reads these on import. Without the second, a call made after the connection has ended starts a new cluster.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_AUTO_CONNECT="0")
     from data.cluster.connection import connected, worker_shapes
     from data.cluster.crew import Crew
     from data.cluster.job import Job

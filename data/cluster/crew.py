@@ -12,7 +12,7 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 
-from data.cluster.connection import Shape
+from data.cluster.connection import Shape, answers
 from data.cluster.job import Job
 from data.cluster.seal import Seal
 from data.cluster.worker import Outcome, Worker
@@ -24,7 +24,9 @@ from programs.records import Item, Reason, Result, digest
 _MOST_IN_FLIGHT = 1024
 _TRIES = 3
 _POLL_SECONDS = 0.5
+_WATCH_SECONDS = 2.0
 _LONGEST_WITHOUT_WORKERS = 300.0
+_NO_HEAD = "The Ray cluster's head node is gone. Once it is back, the same command goes on from here."
 _LOST = Reason(code="connection_lost", message=f"{_TRIES} workers died while they held this case.")
 
 
@@ -52,9 +54,11 @@ class Crew:
         self._stopped: str | None = None
         self._last_seen = time.monotonic()
         self._deaths, self._most_deaths = 0, 2 * _TRIES * len(shapes)
+        self._head = ray.get_runtime_context().gcs_address
         self._sealed_job = self._seal.close(job)
         for shape in shapes:
             self._hire(shape)
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def result_for(self, item: Item) -> Result:
         if item.problem:
@@ -73,7 +77,7 @@ class Crew:
 
     def close(self) -> None:
         with self._lock:
-            self._stopped = "The run is over."
+            self._stopped = self._stopped or "The run is over."
             for member in list(self._members):
                 self._lose(member)
 
@@ -104,11 +108,24 @@ class Crew:
                     return member
 
     def _await(self, member: _Member, answer: Any, ledger: Ledger) -> bytes:
-        while not ledger.stopped:
+        told = False
+        while not self._stopped:
+            if ledger.stopped and not told:
+                member.actor.stop.remote()
+                told = True
             with suppress(GetTimeoutError):
                 return ray.get(answer, timeout=_POLL_SECONDS)
-        member.actor.stop.remote()
-        return ray.get(answer)
+        raise RunStopped(self._stopped)
+
+    def _watch(self) -> None:
+        """A minute after the head node is lost, Ray would exit with 1, which reads as a finding."""
+        while not self._stopped and self._head_is_up():
+            time.sleep(_WATCH_SECONDS)
+
+    def _head_is_up(self) -> bool:
+        if self._stopped != _NO_HEAD and not any(answers(self._head) for _ in range(_TRIES)):
+            self._stopped = _NO_HEAD
+        return self._stopped != _NO_HEAD
 
     def _hire(self, shape: Shape) -> None:
         # One thread more than its cases, to hear of a stop.
@@ -137,7 +154,8 @@ class Crew:
                 return
             self._members.remove(member)
             self._ready.discard(member)
-            ray.kill(member.actor)
+            if self._head_is_up():
+                ray.kill(member.actor)
             self._deaths, self._last_seen = self._deaths + 1, time.monotonic()
             if self._deaths >= self._most_deaths:
                 self._stopped = self._stopped or (
