@@ -20,13 +20,12 @@ _REFUSALS: dict[Any, dict[str, Any]] = {
     status: {"model": Refusal, "description": meaning}
     for status, meaning in {
         401: "The token is missing or wrong.",
-        413: "The body is too large.",
         422: "The body is not a request.",
         429: "The service is full.",
         503: "The model cannot be reached.",
         "default": "Nothing was checked.",
     }.items()
-}
+} | {413: {"description": "The body is too large."}}
 
 
 class Health(Record):

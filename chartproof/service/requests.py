@@ -47,7 +47,7 @@ class NoteRequest(_Request):
 
 
 class Refusal(Record):
-    """The body of every reply that is not a result. It never quotes the request."""
+    """Why there is no result. It never quotes the request."""
 
     detail: str
 
