@@ -19,7 +19,8 @@ _PASTED_WORDS = 6
 def named_errors(assessment: str, case: Case) -> list[Error]:
     """Each error once. One that names no category has `other`, and one that quotes nothing has no span."""
     parts = [" ".join(part.split()) for text in _versions(assessment) for part in _NEXT_ERROR.split(text)]
-    errors = [_finding(part, case).resolve(case) for part in dict.fromkeys(parts) if not _NO_ERROR.fullmatch(part)]
+    tidy = Case(source=" ".join(case.source.split()), output=" ".join(case.output.split()))
+    errors = [_finding(part, tidy).resolve(case) for part in dict.fromkeys(parts) if not _NO_ERROR.fullmatch(part)]
     for error in errors:
         if not (error.output_span or error.source_span) and error.category.group != "omission":
             error.output_span = _pasted(error.explanation, case.output)

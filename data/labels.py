@@ -135,7 +135,7 @@ def _note(row: Row, number: int, layout: Layout) -> Note:
     if not (exported := row.cells.get("by_number")):
         return note
     try:
-        return note.model_copy(update={"sentences": _BY_NUMBER.validate_json(exported)})
+        return note.model_copy(update={"sentences": dict(sorted(_BY_NUMBER.validate_json(exported).items()))})
     except pydantic.ValidationError:
         raise UsageError(f"{row.place}: sentences_by_number is not a JSON object of numbered sentences.") from None
 
@@ -190,7 +190,7 @@ def _keyed(row: Row, item: T, label: L, has_text: bool) -> Labelled[T, L]:
         item.case_hash if has_text else row.cells.get("case_hash", "").strip() or None,
         int(stated) if stated.isdecimal() else None,
         bool(row.cells.get("task", "").strip()),
-        row.cells.get("review", "").strip().lower() == "queue",
+        "queue" in row.cells.get("review", "").lower(),
         row.cells.get("assessment"),
     )
 

@@ -183,6 +183,11 @@ def test_physicians_prose_is_read_as_errors(assessment, expected):
     assert read(assessment) == expected
 
 
+def test_quote_is_found_however_the_text_is_spaced():
+    case = Case(source="Clear.", output="A large\n\xa0effusion.")
+    assert named_errors('Error 1: "large effusion"', case)[0].output_span == (2, 17)
+
+
 def test_most_of_the_physicians_errors_in_the_benchmark_are_understood(shared):
     rows = read_labelled_cases(shared / "data/medval-bench-dev/dev.csv")
     errors = [error for row in rows for error in named_errors(row.assessment, row.item)]
