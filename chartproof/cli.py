@@ -2,8 +2,12 @@
 
 import click
 
+from chartproof.calibrate import command as calibrate
 from chartproof.correct import command as correct
 from chartproof.evaluate import command as evaluate
+from chartproof.fetch import command as fetch
+from chartproof.report import command as report
+from chartproof.serve import command as serve
 from chartproof.validate import command as validate
 from finetune.distill import command as distill
 from finetune.filter import command as filter
@@ -22,5 +26,7 @@ def main() -> None:
     """
 
 
-for command in (validate, correct, evaluate, compile, distill, synthesize, filter, train):
+_CHECKING = validate, correct, report, evaluate, calibrate, serve, fetch
+_TRAINING = compile, distill, synthesize, filter, train
+for command in (*_CHECKING, *_TRAINING):
     main.add_command(command)

@@ -1,0 +1,74 @@
+"""One case as the page holds it. An audit gets its `name` and `texts`; only a queue gets the rest."""
+
+from typing import Any
+
+from data.exports import MedvalCsv
+from programs.correction.edits import word_diff
+from programs.correction.records import Correction, Note
+from programs.records import Case, Verdict
+
+Pair = tuple[Any, Any]
+"""A verdict with its case, or a correction with its note."""
+
+
+def name(result: Verdict | Correction, item: Case | Note) -> dict[str, Any]:
+    task = {"task": result.task} if isinstance(result, Verdict) else {}
+    return {"row": result.row, "id": result.id, **task}
+
+
+def texts(result: Verdict | Correction, item: Case | Note) -> dict[str, Any]:
+    own = {"source": item.source, "output": item.output} if isinstance(item, Case) else {"sentences": item.numbered}
+    return {"case_hash": result.case_hash, **own}
+
+
+def flagged(result: Verdict | Correction) -> bool:
+    """Whether a person must look at it, as they must at every unchecked case."""
+    return result.needs_review if isinstance(result, Verdict) else result.error_flag != 0
+
+
+def risk(result: Verdict | Correction) -> tuple[float, ...]:
+    """The queue's order. Nobody has read an unchecked case, so those come first."""
+    degree = (result.risk_level or 0, result.p_unsafe or 0) if isinstance(result, Verdict) else ()
+    return result.status == "unchecked", flagged(result), *degree
+
+
+def outcome(result: Verdict | Correction) -> dict[str, Any]:
+    """What the list, its filters and the charts need. `level` is a correction's error flag, and null if unchecked."""
+    if isinstance(result, Correction):
+        return {"level": result.error_flag, "flagged": flagged(result), "categories": []}
+    categories = list(dict.fromkeys(error.category for error in result.errors))
+    return {"level": result.risk_level, "flagged": flagged(result), "categories": categories}
+
+
+def findings(result: Verdict | Correction, item: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "decided_by": result.decided_by,
+        "reasoning": result.reasoning,
+        "reason": result.reason.message if result.reason else None,
+        "kept": {name: cell for name, cell in (result.model_extra or {}).items() if name not in MedvalCsv.added},
+    }
+    if isinstance(result, Verdict):
+        found |= {"p_unsafe": result.p_unsafe, "repair_status": result.repair_status}
+        found["errors"] = [error.model_dump() | {"group": error.category.group} for error in result.errors]
+        if repair := result.repair:
+            after = {"level": repair.risk_level, "p_unsafe": repair.p_unsafe}
+            found["repair"] = after | {"diff": diff(item.output, repair.output)}
+    elif result.error_flag:
+        fix = result.corrected_sentence or ""
+        wrong = item.sentences.get(result.sentence_id, "")
+        found["proposal"] = {"sentence": result.sentence_id, "fix": fix, "diff": diff(wrong, fix)}
+    return {key: value for key, value in found.items() if value not in (None, {}, [])}
+
+
+def diff(old: str, new: str) -> list[tuple[str, str]]:
+    """Runs of `same`, `del` and `ins` text. The old text keeps its line breaks, so that a long note stays readable."""
+    parts, done = [], 0
+    for change in word_diff(old, new):
+        added = " ".join(change.new)
+        if change.spans:
+            start, end = change.spans[0][0], change.spans[-1][1]
+            parts += [("same", old[done:start]), ("same" if change.old == change.new else "del", old[start:end])]
+            done = end
+        if added and change.old != change.new:
+            parts += [("same", " "), ("ins", added)] if done else [("ins", added), ("same", " ")]
+    return [part for part in [*parts, ("same", old[done:])] if part[1]]
