@@ -4,6 +4,7 @@ python -m benchmarks.review_speed evaluate [--cases 100000]
 python -m benchmarks.review_speed page [--cases 10000] [--words 300]
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -44,7 +45,8 @@ def main() -> None:
 def evaluate(cases: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         results, labels = write_run(Path(folder), cases)
-        timed("evaluate", partial(chartproof, "evaluate", results, "--labels", labels), 3)
+        timed("evaluate", partial(chartproof, "evaluate", results, "--labels", labels), runs := 3)
+        print(f"processor time: {(os.times().children_user + os.times().children_system) / runs:.1f} s a run")
 
 
 @main.command()
@@ -56,11 +58,10 @@ def page(cases: int, words: int) -> None:
         out = Path(folder) / "review.html"
         timed("write", partial(chartproof, "report", results, "--cases", inputs, "-o", out), 1)
         print(f"{out.stat().st_size / 1e6:.0f} MB, Chromium {browser.version}")
-        tabs = [browser.new_page() for _ in range(5)]
-        fresh, tab = iter(tabs), tabs[-1]
+        tab = browser.new_page()
 
         def open_page() -> None:
-            tab = next(fresh)
+            tab.goto("about:blank")
             tab.goto(out.as_uri())
             tab.wait_for_selector("#case h2")
             tab.evaluate(_PAINTED)
@@ -69,7 +70,7 @@ def page(cases: int, words: int) -> None:
             tab.keyboard.press("3")
             tab.evaluate(_PAINTED)
 
-        timed("open, until the first case is painted", open_page, len(tabs))
+        timed("open, until the first case is painted", open_page, 5)
         timed("grade, until the next case is painted", grade, 20)
 
 

@@ -30,13 +30,13 @@ def check_destination(out: Path) -> None:
 
 
 def write(out: Path, page: dict[str, Any], details: Iterable[dict[str, Any]]) -> None:
-    """`details` go one to a line, and the browser parses a line only when its case is opened."""
+    """Each case's `details` go in a comment, which a browser loads fastest, and are parsed when it is opened."""
     style, script = ("\n".join(map(_asset, names)) for names in (_STYLES, _SCRIPTS))
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    data = {"page": _inert(page), "details": "\n".join(map(_inert, details))}
+    data = {"page": _inert(page), "details": "".join(f"<!--{_inert(case)}\n-->" for case in details)}
     text = _OPENING + Template(_asset("page.html")).substitute(data, policy=policy, style=style, script=script)
     out.parent.mkdir(parents=True, exist_ok=True)
     with open(out, "w", encoding="utf-8", newline="", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -53,5 +53,5 @@ def _hash(code: str) -> str:
 
 
 def _inert(value: Any) -> str:
-    """JSON in ASCII and with no `<`, so that no text can end the element that holds it."""
-    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
+    """JSON in ASCII and with no `<` or `>`, so that no text can end the element or comment that holds it."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c").replace(">", "\\u003e")

@@ -174,7 +174,7 @@ def test_audit_is_graded_blind_and_then_evaluated_calibrated_and_compiled_on(vis
 
 
 def test_markup_stays_text_and_marks_land_after_any_character(visit):
-    markup = "</script><!--<script><img src=x onerror=document.title=1><b>&amp; $page ${1} 😀\u2028\x00é\r\n"
+    markup = "--> --!></script><!--<script><img src=x onerror=document.title=1><b>&amp; $page ${1} 😀\u2028\x00é\r\n"
     row = {"id": markup, "source": f"{markup} Give 5 mg.", "output": f"{markup} Give 50 mg."}
     size, repair = len(markup), {"output": f"{markup} <img>", "risk_level": 1}
     spans = [(size + 1, size + 8), (size + 6, size + 11)]

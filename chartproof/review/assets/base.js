@@ -6,8 +6,8 @@ const entries = page.entries.map((entry, place) => ({ ...entry, place }));
 const blind = page.review === "audit";
 const ofVerdicts = page.kind === "verdicts";
 
-const detailLines = byId("details").textContent.split("\n");
-const detailsOf = (entry) => JSON.parse(detailLines[entry.place]);
+const detailNodes = [...byId("details").childNodes];
+const detailsOf = (entry) => JSON.parse(detailNodes[entry.place].data);
 
 /** What a program can say, riskiest first. `level` is a correction's error flag, and null when unchecked. */
 const OUTCOMES = [
