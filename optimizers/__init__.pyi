@@ -3,6 +3,7 @@ from .calibrated import Calibration as Calibration
 from .calibration import calibrate as calibrate
 from .compiler import compile_program as compile_program
 from .correction_scores import score_corrections as score_corrections
+from .error_scores import score_errors as score_errors
 from .evaluation import evaluate as evaluate
 from .metrics import agreement_of as agreement_of
 from .metrics import balanced as balanced
@@ -11,4 +12,5 @@ from .metrics import rouge_l as rouge_l
 from .metrics import safety_match as safety_match
 from .metrics import sentence_match as sentence_match
 from .options import CompileOptions as CompileOptions
+from .raters import score_raters as score_raters
 from .validation_scores import score_verdicts as score_verdicts
