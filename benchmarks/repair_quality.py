@@ -26,7 +26,7 @@ from data.stored import StoredRun
 from optimizers.intervals import Array, Interval, intervals, mean, shown
 from programs.correction.deletion import terms
 from programs.errors import UsageError
-from programs.records import Case, Verdict
+from programs.records import Case, RepairVerdict, Verdict
 from programs.taxonomy import Task
 
 
@@ -40,11 +40,11 @@ def cases(labels: Path, out: Path) -> None:
     write(out, [_row(row.item) | {"label": str(row.label)} for row in rows])
 
 
-def _repairs(unsafe: Path, repairs: Path) -> list[tuple[Verdict, Case, Case]]:
+def _repairs(unsafe: Path, repairs: Path) -> list[tuple[RepairVerdict, Case, Case]]:
     """Each verdict with its case as given and as proposed; these are the same where nothing was offered."""
     truth = read_labelled_cases(unsafe)
     pairs = join(StoredRun(repairs).results(), truth)
-    if len(pairs) != len(truth) or not all(verdict.repair_status for verdict, _ in pairs):
+    if len(pairs) != len(truth) or not all(isinstance(verdict, RepairVerdict) for verdict, _ in pairs):
         raise UsageError(f"{repairs} must be a run of `validate --repair` with every case of {unsafe}.")
     return [
         (verdict, row.item, row.item.model_copy(update={"output": verdict.repair.output} if verdict.repair else {}))
@@ -66,7 +66,7 @@ def blind(unsafe: Path, repairs: Path, folder: Path) -> None:
         write(folder / f"{name}.jsonl", half)
 
 
-def measure(rows: Sequence[tuple[Verdict, Case, Case]], judged: Sequence[Verdict]) -> dict[str, Interval]:
+def measure(rows: Sequence[tuple[RepairVerdict, Case, Case]], judged: Sequence[Verdict]) -> dict[str, Interval]:
     by_hash = {verdict.case_hash: verdict for verdict in judged}
     if any(case.case_hash not in by_hash for _, *both in rows for case in both):
         raise UsageError("The blind run lacks some of the texts. Validate both files that `blind` wrote.")

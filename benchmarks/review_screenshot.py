@@ -13,7 +13,7 @@ import click
 from benchmarks.browser import chromium
 from chartproof.review import write_report
 from programs.quotes import locate
-from programs.records import Case, Error, Reason, Repair, Verdict
+from programs.records import Case, Error, Reason, Repair, RepairVerdict, Verdict
 from programs.taxonomy import RiskLevel
 
 
@@ -38,7 +38,14 @@ def verdict_of(case: Case, given: dict[str, Any]) -> Verdict:
         p_unsafe=given["p_unsafe"],
         needs_review=given["p_unsafe"] >= 0.3,
         errors=errors,
-        repair=Repair(output=given["repair"], risk_level=RiskLevel.NONE, p_unsafe=0.03) if "repair" in given else None,
+    )
+
+
+def with_repair(verdict: Verdict, given: dict[str, Any]) -> RepairVerdict:
+    if "repair" not in given:
+        return RepairVerdict.of(verdict, "no_edit" if verdict.needs_review else "not_flagged")
+    return RepairVerdict.of(
+        verdict, "offered", Repair(output=given["repair"], risk_level=RiskLevel.NONE, p_unsafe=0.03)
     )
 
 
@@ -49,9 +56,8 @@ def write_page(folder: Path) -> Path:
         for row, given in enumerate(invented, 1):
             case = Case.model_validate(given)
             print(case.model_dump_json(), file=inputs)
-            print(
-                verdict_of(case, given).model_copy(update={"row": row, "id": case.id}).model_dump_json(), file=verdicts
-            )
+            verdict = with_repair(verdict_of(case, given), given)
+            print(verdict.model_copy(update={"row": row, "id": case.id}).model_dump_json(), file=verdicts)
     write_report(results, cases, page)
     return page
 

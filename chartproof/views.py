@@ -11,7 +11,7 @@ from rich.text import Text
 from data.manifest import SITE_CALIBRATION, RunManifest
 from programs.correction.edits import word_diff
 from programs.correction.records import Correction, Note
-from programs.records import Case, Repair, Result, Span, Verdict
+from programs.records import Case, Repair, RepairVerdict, Result, Span, Verdict
 from programs.taxonomy import RiskLevel
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -32,11 +32,11 @@ def verdict(case: Case, result: Verdict) -> RenderableType | None:
     action = level.action if level.unsafe else "over the review threshold"
     heading = _heading(result, f"{_risk(level, result.p_unsafe)}: {action}", _COLOURS[level])
     findings = _errors(case, result) if result.errors else _text(result.reasoning or "")
+    if not isinstance(result, RepairVerdict):
+        return Group(heading, findings, "")
     if result.repair:
         return Group(heading, findings, _repair(case, level, result.repair), "")
-    if result.repair_status:
-        return Group(heading, findings, _text(f"No repair is offered ({result.repair_status}).", "dim"), "")
-    return Group(heading, findings, "")
+    return Group(heading, findings, _text(f"No repair is offered ({result.repair_status}).", "dim"), "")
 
 
 def _risk(level: RiskLevel, p_unsafe: float | None) -> str:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 
 from programs.records import Case, Error, Span
-from programs.validation.medval import _CATEGORY, _finding
+from programs.validation.medval import CATEGORY_NAME, finding_in
 
 _NEXT_ERROR = re.compile(
-    rf"\berror[ \t]*\d+[ \t]*:|^[ \t]*(?:error[:.]|\d+[.)][ \t]|[-*•][ \t]|(?={_CATEGORY.pattern}))", re.I | re.M
+    rf"\berror[ \t]*\d+[ \t]*:|^[ \t]*(?:error[:.]|\d+[.)][ \t]|[-*•][ \t]|(?={CATEGORY_NAME.pattern}))", re.I | re.M
 )
 _NO_ERROR = re.compile(r"\W*(?:none|n/?a|nan|null|no (?:\w+ ){0,3}errors?(?: \w+)?)?\W*", re.I)
 _WORD = re.compile(r"\w+")
@@ -20,7 +20,7 @@ def named_errors(assessment: str, case: Case) -> list[Error]:
     """Each error once. One that names no category has `other`, and one that quotes nothing has no span."""
     parts = [" ".join(part.split()) for text in _versions(assessment) for part in _NEXT_ERROR.split(text)]
     tidy = Case(source=" ".join(case.source.split()), output=" ".join(case.output.split()))
-    errors = [_finding(part, tidy).resolve(case) for part in dict.fromkeys(parts) if not _NO_ERROR.fullmatch(part)]
+    errors = [finding_in(part, tidy).resolve(case) for part in dict.fromkeys(parts) if not _NO_ERROR.fullmatch(part)]
     for error in errors:
         if not (error.output_span or error.source_span) and error.category.group != "omission":
             error.output_span = _pasted(error.explanation, case.output)

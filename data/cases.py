@@ -67,8 +67,7 @@ def case_columns(layout: Layout, output: Column = OUTPUT) -> list[Column]:
 
 
 def kept_columns(layout: Layout, result: type[Result]) -> list[Column]:
-    for name in set(layout.keep) & set(result.model_fields) - {"id", "task"}:
-        raise UsageError(f"--keep cannot carry {name}: the results have a field of that name. Rename the column.")
+    result.check_kept(name for name in layout.keep if name not in ("id", "task"))
     names = [name for name in layout.keep if name not in result.model_fields]
     return [Column(f"keep:{name}", (name,), True, f"--keep {name}") for name in names]
 

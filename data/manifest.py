@@ -43,7 +43,7 @@ class RunManifest(Record):
         return digest(self.program, self.input_hash, self.format)
 
     def write(self, out: Path) -> None:
-        self.write_json(manifest_path(out))
+        self.write_json(manifest_path(out), private=True)
 
 
 def manifest_path(out: Path) -> Path:

@@ -21,7 +21,6 @@ Write = Callable[[Item, Any], object]
 # so that reading can undo it.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 _JSON_FIELDS = ("errors", "reason", "repair")
-_REPAIR_COLUMNS = ("repair", "repair_status")
 
 
 class Format:
@@ -65,10 +64,7 @@ class Csv(Format):
     encoding = "utf-8-sig"  # Excel garbles accents without the mark.
 
     def cells(self, item: Item, result: Any) -> dict[str, Any]:
-        cells = result.model_dump(mode="json")
-        if isinstance(result, Verdict) and (result.repair_status or result.repair):
-            cells |= {name: cells.pop(name, None) for name in _REPAIR_COLUMNS}
-        return cells
+        return result.model_dump(mode="json")
 
     def writer(self, file: TextIO) -> Write:
         rows = csv.writer(file)

@@ -16,6 +16,7 @@ from data.pool import in_order
 from data.results import Format, format_of
 from programs.errors import UsageError, Waiting
 from programs.models.ledger import Ledger
+from programs.private import open_private
 from programs.program import Program
 from programs.records import Item, Result, source_hash
 
@@ -79,6 +80,7 @@ def survey(program: Program, items: Iterable[Item], format: Format) -> RunManife
         if (item.row or count) <= last:
             raise UsageError("Results are joined by row, so the rows must rise. Set `row` to None to number them anew.")
         last = item.row or count
+        program.result_type.check_kept(item.kept)
         # A problem's message names the file, which may be renamed between two attempts.
         hasher.update(item.model_dump_json(exclude={"problem": {"message"}}).encode())
         if trained_on and source_hash(item.origin) in trained_on:
@@ -121,7 +123,7 @@ def run_to_file(
         counts: Counter[str] = Counter()
         try:
             with (
-                out.open("w", encoding=format.encoding, newline="", buffering=1) as file,
+                open_private(out, encoding=format.encoding, buffering=1) as file,
                 closing(run_pairs(program, items, concurrency, journal, cluster=cluster)) as results,
             ):
                 write = format.writer(file)

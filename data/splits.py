@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from programs.errors import UsageError
 from programs.records import source_hash
@@ -26,6 +24,10 @@ def same_source(texts: Sequence[str]) -> list[int]:
 
 def twins(texts: Sequence[str]) -> list[int]:
     """A group number for each text; texts share one if most of the shorter one's five-word runs are in the other."""
+    # These take a second to load, and most callers need only `same_source`.
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.feature_extraction.text import HashingVectorizer
+
     equal = same_source(texts)
     distinct = list(dict(zip(equal, texts, strict=True)).values())
     vectorizer = HashingVectorizer(

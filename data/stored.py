@@ -1,6 +1,7 @@
 """Opens a finished run, in whichever format it was stored."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from data.manifest import read_run_manifest
 from data.results import format_of, result_type_of
 from programs.correction.records import Correction
 from programs.errors import UsageError
-from programs.records import Item
+from programs.records import Item, RepairVerdict, Verdict
 
 
 class StoredRun:
@@ -26,4 +27,12 @@ class StoredRun:
 
     def results(self, items: Iterable[Item] = ()) -> list[Any]:
         """Its verdicts or corrections. A shared-task submission can be read only beside its notes, the `items`."""
+        if self.manifest and "repair" in self.manifest.program:
+            return list(self.format.read(self.path, RepairVerdict))
+        if self.kind is Verdict and not self.manifest:
+            # Only a proposal then tells a run that repairs from one that carries the user's columns of those names.
+            with suppress(UsageError):
+                verdicts = list(self.format.read(self.path, RepairVerdict))
+                if any(verdict.repair for verdict in verdicts):
+                    return verdicts
         return list(self.format.read(self.path, self.kind, items))

@@ -11,6 +11,7 @@ from finetune.synthesis.options import FilterOptions, filter_options
 from finetune.synthesize import jsonl_path
 from programs.commands import Command
 from programs.errors import RunStopped
+from programs.private import open_private
 
 if TYPE_CHECKING:
     from finetune.synthesis.report import FilterReport
@@ -42,7 +43,7 @@ def filter_examples(synthesized: str | Path, out: str | Path, options: FilterOpt
         return report
     out.parent.mkdir(parents=True, exist_ok=True)
     manifest.write(out)  # First, so that the next run knows a half-written file for its own.
-    with out.open("w", encoding="utf-8") as file:
+    with open_private(out) as file:
         file.writelines(json.dumps(example) + "\n" for choice in choices for example in choice.examples)
     manifest.complete, manifest.counts, manifest.output_sha256 = True, report.counts, file_hash(out)
     manifest.write(out)

@@ -11,7 +11,7 @@ from pydantic import Field
 from data.manifest import SITE_CALIBRATION
 from data.table import read_text
 from programs.errors import UsageError
-from programs.records import Case, Record, Verdict, digest
+from programs.records import Case, Item, Reason, Record, Result, Verdict, digest
 from programs.taxonomy import Task
 from programs.validation.base import BaseValidator
 
@@ -113,6 +113,9 @@ class Calibrated(BaseValidator):
 
     def training_sources(self) -> set[str]:
         return self.validator.training_sources()
+
+    def unchecked(self, item: Item, reason: Reason) -> Result:
+        return self.validator.unchecked(item, reason)
 
     def decide(self, case: Case) -> Verdict:
         verdict = self.validator.verdict_on(case)

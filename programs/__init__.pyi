@@ -9,6 +9,7 @@ from .errors import UsageError as UsageError
 from .models.factory import make_lm as make_lm
 from .perturbation.perturber import Perturber as Perturber
 from .records import Case as Case
+from .records import RepairVerdict as RepairVerdict
 from .records import Verdict as Verdict
 from .screen.screen import Screen as Screen
 from .taxonomy import Category as Category

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import dspy
 
-from programs.records import Item, Result
+from programs.records import Item, Reason, Result
 
 if TYPE_CHECKING:
     from programs.artifact import Manifest
@@ -35,8 +35,13 @@ class Program(dspy.Module):
 
     def result_for(self, item: Item) -> Result:
         """The result for one case or note, with its id and the columns that it carries."""
-        result = item.unchecked(item.problem, self.name) if item.problem else self(**item.inputs())[self.result_field]
+        self.result_type.check_kept(item.kept)
+        result = self.unchecked(item, item.problem) if item.problem else self(**item.inputs())[self.result_field]
         return result.model_copy(update={"id": item.id, **item.kept})
+
+    def unchecked(self, item: Item, reason: Reason) -> Result:
+        """This program's record for a row that it cannot check."""
+        return item.unchecked(reason, self.name)
 
     def training_sources(self) -> set[str]:
         """Hashes of the sources that it learned from."""

@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from programs.errors import Unchecked
+from programs.errors import Unchecked, UsageError
+from programs.private import open_private
 from programs.taxonomy import Category, RiskLevel, Task
 
 Span = tuple[int, int]
@@ -46,10 +48,12 @@ class Record(BaseModel):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    def write_json(self, path: Path) -> None:
+    def write_json(self, path: Path, private: bool = False) -> None:
         """Writes the file whole or not at all, so that a kill leaves the earlier one readable."""
         unfinished = path.with_name(f"{path.name}.part")
-        unfinished.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        unfinished.unlink(missing_ok=True)
+        with open_private(unfinished) if private else unfinished.open("w", encoding="utf-8") as file:
+            file.write(self.model_dump_json(indent=2) + "\n")
         unfinished.replace(path)
 
 
@@ -106,6 +110,15 @@ class Result(Record):
     decided_by: str
     """The program and model that gave this result."""
     reason: Reason | None = None
+
+    @classmethod
+    def check_kept(cls, names: Iterable[str]) -> None:
+        """Refuses a column that would take the place of a field."""
+        for name in names:
+            if name in cls.model_fields:
+                raise UsageError(
+                    f"--keep cannot carry {name}: the results have a field of that name. Rename the column."
+                )
 
     @property
     def worth_retrying(self) -> bool:
@@ -193,20 +206,12 @@ class Verdict(Result):
     """True when unchecked, at level 3 or 4, or when `p_unsafe` reaches the review threshold."""
     errors: list[Error] = []
     reasoning: str | None = None
-    repair: Repair | None = Field(default=None, exclude_if=lambda value: value is None)
-    """A proposal whose risk is lower. Every other field is about the output as given."""
-    repair_status: str | None = Field(default=None, exclude_if=lambda value: value is None)
-    """In a run that repairs: `offered`, or why there is no proposal. docs/repair.md lists the codes."""
-
-    @property
-    def worth_retrying(self) -> bool:
-        return super().worth_retrying or self.repair_status in PASSING_CAUSES
 
     def tallies(self) -> list[str]:
         names = [*super().tallies(), "needs_review" if self.needs_review else "not_flagged"]
         if self.risk_level:
             names += [f"level_{self.risk_level}", *["by_screen"] * self.decided_by.startswith("screen:")]
-        return names + ([f"repair:{self.repair_status}"] if self.repair_status else [])
+        return names
 
     @model_validator(mode="after")
     def _fails_closed(self) -> Self:
@@ -215,3 +220,23 @@ class Verdict(Result):
         if not self.needs_review and (self.risk_level is None or self.risk_level.unsafe):
             raise ValueError("an unchecked or unsafe verdict needs review")
         return self
+
+
+class RepairVerdict(Verdict):
+    """A verdict of a run that repairs. In any other run, these two names are free for the user's own columns."""
+
+    repair: Repair | None = None
+    """A proposal whose risk is lower. Every other field is about the output as given."""
+    repair_status: str
+    """`offered`, or why there is no proposal. docs/repair.md lists the codes."""
+
+    @classmethod
+    def of(cls, verdict: Verdict, status: str, repair: Repair | None = None) -> Self:
+        return cls(**dict(verdict) | {"repair": repair, "repair_status": status})
+
+    @property
+    def worth_retrying(self) -> bool:
+        return super().worth_retrying or self.repair_status in PASSING_CAUSES
+
+    def tallies(self) -> list[str]:
+        return [*super().tallies(), f"repair:{self.repair_status}"]

@@ -1,7 +1,7 @@
 """Stores verdicts of a test's choosing, for the commands that read a finished run."""
 
 from programs.quotes import locate
-from programs.records import Case, Error, Reason, Verdict
+from programs.records import Case, Error, Reason, RepairVerdict, Verdict
 from tests.files import write_jsonl
 
 
@@ -16,5 +16,7 @@ def store_verdicts(path, rows, levels, **fields):
             errors = [Error(category="detail_misidentification", explanation="Wrong dose.", **spans)] * (level > 2)
             given = {"status": "checked", "reason": None, "risk_level": level, "p_unsafe": level / 5, "errors": errors}
             verdict = Verdict(**dict(verdict) | given | {"needs_review": level > 2} | fields)
+        if "repair" in fields:
+            verdict = RepairVerdict.of(verdict, *(("offered", fields["repair"]) if level else ("unchecked",)))
         verdicts.append(verdict.model_dump(mode="json") | {"row": number, "id": case.id})
     return write_jsonl(path, verdicts)

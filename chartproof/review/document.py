@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
@@ -11,6 +10,7 @@ from string import Template
 from typing import Any
 
 from programs.errors import UsageError
+from programs.private import open_private
 
 _OPENING = "<!doctype html>\n<!-- A Chartproof review page. It holds patient text. -->\n"
 _STYLES = ("base.css", "queue.css", "case.css", "charts.css", "narrow.css")
@@ -36,12 +36,14 @@ def write(out: Path, page: dict[str, Any], details: Iterable[dict[str, Any]]) ->
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    data = {"page": _inert(page), "details": "".join(f"<!--{_inert(case)}\n-->" for case in details)}
-    text = _OPENING + Template(_asset("page.html")).substitute(data, policy=policy, style=style, script=script)
+    parts = {"page": _inert(page), "policy": policy, "style": style, "script": script}
+    before, after = (Template(half).substitute(parts) for half in _asset("page.html").split("$details"))
     out.parent.mkdir(parents=True, exist_ok=True)
-    with open(out, "w", encoding="utf-8", newline="", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open_private(out) as file:
         out.chmod(0o600)
-        file.write(text)
+        file.write(_OPENING + before)
+        file.writelines(f"<!--{_inert(case)}\n-->" for case in details)
+        file.write(after)
 
 
 def _asset(name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from data.exports import MedvalCsv
 from programs.correction.edits import word_diff
 from programs.correction.records import Correction, Note
-from programs.records import Case, Verdict
+from programs.records import Case, Repair, RepairVerdict, Verdict
 
 Pair = tuple[Any, Any]
 """A verdict with its case, or a correction with its note."""
@@ -48,16 +48,19 @@ def findings(result: Verdict | Correction, item: Any) -> dict[str, Any]:
         "kept": {name: cell for name, cell in (result.model_extra or {}).items() if name not in MedvalCsv.added},
     }
     if isinstance(result, Verdict):
-        found |= {"p_unsafe": result.p_unsafe, "repair_status": result.repair_status}
+        found["p_unsafe"] = result.p_unsafe
         found["errors"] = [error.model_dump() | {"group": error.category.group} for error in result.errors]
-        if repair := result.repair:
-            after = {"level": repair.risk_level, "p_unsafe": repair.p_unsafe}
-            found["repair"] = after | {"diff": diff(item.output, repair.output)}
+        if isinstance(result, RepairVerdict):
+            found |= {"repair_status": result.repair_status, "repair": result.repair and _repair(item, result.repair)}
     elif result.error_flag:
         fix = result.corrected_sentence or ""
         wrong = item.sentences.get(result.sentence_id, "")
         found["proposal"] = {"sentence": result.sentence_id, "fix": fix, "diff": diff(wrong, fix)}
     return {key: value for key, value in found.items() if value not in (None, {}, [])}
+
+
+def _repair(case: Case, repair: Repair) -> dict[str, Any]:
+    return {"level": repair.risk_level, "p_unsafe": repair.p_unsafe, "diff": diff(case.output, repair.output)}
 
 
 def diff(old: str, new: str) -> list[tuple[str, str]]:

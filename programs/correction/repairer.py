@@ -8,7 +8,7 @@ from programs.correction.deletion import caused_omission, deletes_content
 from programs.correction.edits import Edit, apply_edits
 from programs.errors import Unchecked, UsageError
 from programs.models.prompted import Prompted, chain_of_thought
-from programs.records import Case, Error, Item, Repair, Result, Span, Verdict
+from programs.records import Case, Error, Reason, Repair, RepairVerdict, Span, Verdict
 from programs.taxonomy import RiskLevel
 from programs.validation.base import BaseValidator
 
@@ -54,6 +54,7 @@ class Repairer(BaseValidator, Prompted):
     """
 
     kind = "repairer"
+    result_type = RepairVerdict
 
     def __init__(self, validator: BaseValidator, lm: dspy.BaseLM | None = None, attempts: int = ATTEMPTS) -> None:
         super().__init__(validator.threshold)
@@ -79,19 +80,18 @@ class Repairer(BaseValidator, Prompted):
     def training_sources(self) -> set[str]:
         return self.validator.training_sources()
 
-    def result_for(self, item: Item) -> Result:
+    def unchecked(self, item: Any, reason: Reason) -> RepairVerdict:
         """A broken or empty row has a status too, so that every row of a run has the same columns."""
-        result = super().result_for(item)
-        return result.model_copy(update={"repair_status": "unchecked"}) if result.reason else result
+        return RepairVerdict.of(item.unchecked(reason, self.name), "unchecked")
 
-    def decide(self, case: Case) -> Verdict:
+    def decide(self, case: Case) -> RepairVerdict:
         verdict = self.validator.verdict_on(case)
         if verdict.risk_level is None:
-            return _with(verdict, "unchecked")
+            return RepairVerdict.of(verdict, "unchecked")
         if not verdict.needs_review:
-            return _with(verdict, "not_flagged")
+            return RepairVerdict.of(verdict, "not_flagged")
         if not (verdict.errors or verdict.risk_level.unsafe):
-            return _with(verdict, "no_errors")
+            return RepairVerdict.of(verdict, "no_errors")
         best, latest, failure = case, verdict, None
         for _ in range(self.attempts):
             try:
@@ -102,9 +102,9 @@ class Repairer(BaseValidator, Prompted):
             if not (failure.code in _WORTH_ANOTHER_TRY if failure else _level(latest).unsafe):
                 break
         if failure and best is case:
-            return _with(verdict, failure.code)
+            return RepairVerdict.of(verdict, failure.code)
         repair = Repair(output=best.output, risk_level=_level(latest), p_unsafe=latest.p_unsafe)
-        return _with(verdict, "offered", repair)
+        return RepairVerdict.of(verdict, "offered", repair)
 
     def improve(self, case: Case, verdict: Verdict, last_try: str | None) -> tuple[Case, Verdict]:
         """The case with a better output, and the verdict on that. Raises `Unchecked` if this try gives none."""
@@ -128,10 +128,6 @@ class Repairer(BaseValidator, Prompted):
         if (_level(after), after.needs_review) >= (_level(verdict), verdict.needs_review):
             raise Unchecked(_NOT_LOWER[0], " ".join([_NOT_LOWER[1], *(error.explanation for error in after.errors)]))
         return mended, after
-
-
-def _with(verdict: Verdict, status: str, repair: Repair | None = None) -> Verdict:
-    return verdict.model_copy(update={"repair": repair, "repair_status": status})
 
 
 def _level(verdict: Verdict) -> RiskLevel:

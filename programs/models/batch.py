@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import re
 import threading
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from dspy import lm15
 from dspy.clients.lm15_boundary import request_kwargs
 
 from programs.errors import UsageError, Waiting
+from programs.private import open_private
 from programs.records import digest
 
 # The limits of OpenAI's batches.
@@ -90,7 +90,7 @@ class BatchEngine:
             if not path.exists() or (0 < self._lines < _MOST_REQUESTS and path.stat().st_size < _MOST_BYTES):
                 break
         line = json.dumps({"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body})
-        with open(path, "a", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open_private(path, "a") as file:
             file.write(line + "\n")
         self._written.add(key)
         self._lines += 1

@@ -1,12 +1,12 @@
 """The call and the result that every validator shares."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import dspy
 
 from programs.errors import Unchecked, UsageError
 from programs.program import Program
-from programs.records import Assessment, Case, Reason, Verdict, require_text
+from programs.records import Assessment, Case, Reason, Result, Verdict, require_text
 from programs.taxonomy import Task
 
 
@@ -14,7 +14,7 @@ class BaseValidator(Program):
     """Grades an output against its source. A subclass supplies `assess`."""
 
     result_field = "verdict"
-    result_type = Verdict
+    result_type: ClassVar[type[Result]] = Verdict
 
     def __init__(self, threshold: float) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class BaseValidator(Program):
             require_text("output", output)
             return dspy.Prediction(verdict=self.decide(case))
         except Unchecked as failure:
-            return dspy.Prediction(verdict=case.unchecked(Reason.of(failure), self.name))
+            return dspy.Prediction(verdict=self.unchecked(case, Reason.of(failure)))
 
     def verdict_on(self, case: Case) -> Verdict:
         """The module's call, for a program that holds this validator and has the case at hand."""

@@ -25,7 +25,7 @@ _STRUCTURE = re.compile(r"\[(?=\[\s*##)|<(?=\||/?(?:think|tool_))")
 _ERROR = re.compile(r"^\W*Error \d+\W*?:\**", re.M | re.I)
 _NO_ERROR = re.compile(r"\W*(none\W*)?", re.I)
 _QUOTED = re.compile(r"[\"“]([^\"”\n]+)[\"”]|(?<!\w)['‘](.+?)['’](?!\w)")
-_CATEGORY = re.compile("|".join(name.replace("_", "[ _]") for name in Category if name != Category.OTHER), re.I)
+CATEGORY_NAME = re.compile("|".join(name.replace("_", "[ _]") for name in Category if name != Category.OTHER), re.I)
 
 
 class MedVALLayout(dspy.Signature):
@@ -81,16 +81,16 @@ class MedVALValidator(BaseValidator, Prompted):
         lines = [line.strip() for line in _ERROR.split(answer.errors) if not _NO_ERROR.fullmatch(line)]
         return Assessment(
             risk_level=RiskLevel(answer.risk_level),
-            errors=[_finding(line, case).resolve(case) for line in lines],
+            errors=[finding_in(line, case).resolve(case) for line in lines],
             reasoning=answer.reasoning or None,
         )
 
 
-def _finding(line: str, case: Case) -> Finding:
+def finding_in(line: str, case: Case) -> Finding:
     """An error in prose. A quote in it counts for the one text that holds it."""
     quotes = [(double or single).strip(".,;").casefold() for double, single in _QUOTED.findall(line)]
     source, output = case.source.casefold(), case.output.casefold()
-    category = _CATEGORY.search(line)
+    category = CATEGORY_NAME.search(line)
     return Finding.model_validate(
         {
             "category": category[0] if category else Category.OTHER,

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from data.results import format_of
-from programs import Repairer, Validator, Verdict, make_lm
+from data.stored import StoredRun
+from programs import Repairer, Validator, make_lm
 from tests.chartproof.test_validate import BATCH, in_terminal
 from tests.files import doses, read_jsonl, write_csv, write_jsonl
 from tests.mock_server import answer_batch, failure, judge_doses
@@ -17,7 +17,7 @@ def mend_doses(body):
 
 
 def stored(name):
-    return list(format_of(Path(name)).read(Path(name), Verdict))
+    return StoredRun(name).results()
 
 
 def test_run_without_repair_has_no_column_for_it(cli, server):
