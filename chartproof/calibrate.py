@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from data.options import CASE_COLUMNS, Layout, layout_options
+from data.options import CASE_COLUMNS, FILE, Layout, layout_options
 from programs.commands import Command
 
 if TYPE_CHECKING:
     from optimizers import Calibration
 
 _SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
-_PATH = click.Path(dir_okay=False, path_type=Path)
 _NOTES = {
     "unchecked": "Unchecked, so always reviewed, and left out of the bound",
     "seen_in_training": "In the validator's training data, and left out of the bound",
@@ -22,9 +21,9 @@ _NOTES = {
 
 
 @click.command("calibrate", cls=Command)
-@click.argument("results", type=_PATH)
-@click.option("--labels", type=_PATH, required=True, help="An audit's export, or the input with every row graded.")
-@click.option("-o", "--out", type=_PATH, default="calibration.json", show_default=True, help="The calibration file.")
+@click.argument("results", type=FILE)
+@click.option("--labels", type=FILE, required=True, help="An audit's export, or the input with every row graded.")
+@click.option("-o", "--out", type=FILE, default="calibration.json", show_default=True, help="The calibration file.")
 @click.option(
     "--max-miss", type=_SHARE, default=0.05, show_default=True, help="The share of unsafe cases that may go unflagged."
 )

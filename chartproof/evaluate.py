@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, Layout, layout_options
+from data.options import CASE_COLUMNS, FILE, Layout, layout_options
 from programs.commands import Command
 from programs.taxonomy import Task
 
@@ -14,7 +14,7 @@ _PATH = click.Path(path_type=Path)
 
 
 @click.command("evaluate", cls=Command)
-@click.argument("results", type=_PATH)
+@click.argument("results", type=FILE)
 @click.option("--labels", type=_PATH, required=True, help="The input with its grades, or a MEDEC file.")
 @click.option("--json", "as_json", is_flag=True, help="Print every metric as JSON.")
 @click.option(
@@ -25,7 +25,7 @@ _PATH = click.Path(path_type=Path)
     metavar="TASK",
     help="Score only this task. Repeat for more.",
 )
-@click.option("--against", type=_PATH, metavar="RESULTS", help="Another run on the same cases, to compare in pairs.")
+@click.option("--against", type=FILE, metavar="RESULTS", help="Another run on the same cases, to compare in pairs.")
 @click.option(
     "--rater",
     "raters",

@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, layout_options
+from data.options import CASE_COLUMNS, FILE, layout_options
 from programs.commands import Command
 
 _PATH = click.Path(path_type=Path)
 
 
 @click.command("report", cls=Command)
-@click.argument("results", type=_PATH)
+@click.argument("results", type=FILE)
 @click.option("--cases", type=_PATH, required=True, help="The file that was validated or corrected.")
-@click.option("-o", "--out", type=_PATH, required=True, help="The page, an .html file. It holds patient text.")
+@click.option("-o", "--out", type=FILE, required=True, help="The page, an .html file. It holds patient text.")
 @click.option("--labels", type=_PATH, help="True grades. Adds the confusion matrix, and reviews saved against misses.")
 @click.option(
     "--sample", type=click.IntRange(1), metavar="N", help="A blind audit of N random cases, with no verdicts."

@@ -11,7 +11,7 @@ from programs.validation.medval import CATEGORY_NAME, finding_in
 _NEXT_ERROR = re.compile(
     rf"\berror[ \t]*\d+[ \t]*:|^[ \t]*(?:error[:.]|\d+[.)][ \t]|[-*•][ \t]|(?={CATEGORY_NAME.pattern}))", re.I | re.M
 )
-_NO_ERROR = re.compile(r"\W*(?:none|n/?a|nan|null|no (?:\w+ ){0,3}errors?(?: \w+)?)?\W*", re.I)
+_NO_ERROR = re.compile(r"\W*+(?:none|n/?a|nan|null|no (?:\w+ ){0,3}errors?(?: \w+)?)?\W*", re.I)
 _WORD = re.compile(r"\w+")
 _PASTED_WORDS = 6
 

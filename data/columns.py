@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from programs.errors import UsageError
 
+_LONGEST_NAME = 1000
+
 
 @dataclass(frozen=True)
 class Column:
@@ -30,15 +32,18 @@ class Column:
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+    # NUL stays, or a header in UTF-16 would pass for UTF-8, above cells that are garbled.
+    return re.sub(r"[^\w\0]+|_", "", name.casefold()) or name.strip()
 
 
 def match(header: Sequence[str], columns: Iterable[Column], file: str) -> dict[str, int]:
     """The position of each column that the header has, by role."""
     found = {}
+    # Any of a file's first rows may be the header, also one that holds megabytes of text.
+    spellings = [plain(name) if len(name) <= _LONGEST_NAME else None for name in header]
     for column in columns:
         wanted = set(map(plain, column.names))
-        places = [place for place, name in enumerate(header) if plain(name) in wanted]
+        places = [place for place, name in enumerate(spellings) if name in wanted]
         if len(places) > 1 and len(column.names) == 1:
             places = [place for place in places if header[place] == column.names[0]] or places
         if len(places) > 1:
@@ -62,6 +67,7 @@ def no_such_column(file: str, column: Column, header: Iterable[str]) -> UsageErr
     names = [name.strip() for name in header if name.strip()]
     # In a file with no header these are a patient's words, and a message may end up in a log.
     shown = all(len(name) <= 40 and len(name.split()) <= 4 and name.isprintable() for name in names)
-    found = f"Found: {', '.join(names)}." if names and shown else "Its first row does not look like a header."
+    no_header = "Its first row does not look like a header, or the file needs --encoding."
+    found = f"Found: {', '.join(names)}." if names and shown else no_header
     way_out = f"Name it with {column.option} NAME." if column.option else "Add it, or rename a column."
     return UsageError(f"{file} has no column for {column.holds} ({' or '.join(column.names)}). {found}\n{way_out}")

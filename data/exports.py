@@ -11,7 +11,7 @@ from programs.correction.records import Correction, Note
 from programs.errors import UsageError
 from programs.records import Case, Item, Reason, Verdict
 
-_LINE = re.compile(r"(\S+)\s+([01])\s+(-?\d+)\s+(?:\"(.*)\"|(.*))")
+_LINE = re.compile(r"(\S+)\s+([01])\s+(-?\d{1,9})\s+(?:\"(.*)\"|(.*))")
 
 
 class Submission(Format):

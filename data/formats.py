@@ -4,11 +4,16 @@ import csv
 import json
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
 from programs.errors import UsageError
+from programs.records import MAX_CHARACTERS
+
+MAX_ROW = 10 * MAX_CHARACTERS
+"""The most that is read of a line, a cell or a text file, so that a file without line ends cannot exhaust memory."""
 
 Cells = Iterator[tuple[str, list[Any]]]
 """Each row of a grid, after its place in the file."""
@@ -16,11 +21,19 @@ Objects = Iterator[tuple[str, Any]]
 """Each value of a file of records, after its place. Anything but a dict is a broken row."""
 
 
+class TooLarge(UsageError):
+    def __init__(self, place: str) -> None:
+        super().__init__(
+            f"{place} has over {MAX_ROW:,} characters. A text may have {MAX_CHARACTERS:,}: "
+            "split it, and give each case a row of its own."
+        )
+
+
 def delimited(path: Path, encoding: str, delimiter: str, spaced: bool = False) -> Cells:
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(MAX_ROW)
     with path.open(encoding=encoding, newline="") as file:
         # Strict, because an unclosed quote would otherwise swallow the rows after it without a word.
-        reader = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=spaced)
+        reader = csv.reader(_lines(path, file), delimiter=delimiter, strict=True, skipinitialspace=spaced)
         line = 1
         try:
             for cells in reader:
@@ -28,9 +41,17 @@ def delimited(path: Path, encoding: str, delimiter: str, spaced: bool = False) -
                 line = reader.line_num + 1
         except csv.Error:
             raise UsageError(
-                f"{path}, line {line}: a quotation mark opens a cell and does not close it. "
+                f"{path}, line {line}: a quotation mark opens a cell and does not close it, at least not within "
+                f"{MAX_ROW:,} characters. "
                 'Put the whole cell in quotes, and write each " inside it as "".'
             ) from None
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, MAX_ROW + 1), ""), 1):
+        if len(line) > MAX_ROW:
+            raise TooLarge(f"{path}, line {number}")
+        yield line
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -57,8 +78,9 @@ def _workbook(file: Any) -> Any:
 
 def json_lines(path: Path, encoding: str) -> Objects:
     with path.open(encoding=encoding) as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
+        for number, line in enumerate(_lines(path, file), 1):
+            # Files that were joined end to end keep each one's byte-order mark.
+            if (line := line.removeprefix("\ufeff")).strip():
                 try:
                     yield f"line {number}", json.loads(line)
                 except (ValueError, RecursionError):

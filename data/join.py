@@ -60,18 +60,23 @@ def _by_hash(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
         if (key := (result.row, result.case_hash)) in by_place
     ):
         return [(result, by_place[key]) for result in results if (key := (result.row, result.case_hash)) in by_place]
-    candidates = _grouped(labels, lambda label: label.case_hash)
+    # Normal studies share one text by the thousand, so each group is looked through once.
+    same_text = _agreed(_grouped(labels, lambda label: label.case_hash))
+    same_id = _agreed(_grouped(labels, lambda label: (label.case_hash, label.item.id)))
     pairs = []
-    for result in results:
-        same_text = candidates.get(result.case_hash, [])
-        if found := [label for label in same_text if label.item.id == result.id] or same_text:
-            if len({label.label for label in found}) > 1:
-                raise UsageError(
-                    f"Row {result.row} of the results matches several labels that disagree. "
-                    "Keep the labels in the input's order, or add the results' row column to them."
-                )
-            pairs.append((result, found[0]))
+    for result in (result for result in results if result.case_hash in same_text):
+        if (label := same_id.get((result.case_hash, result.id), same_text[result.case_hash])) is None:
+            raise UsageError(
+                f"Row {result.row} of the results matches several labels that disagree. "
+                "Keep the labels in the input's order, or add the results' row column to them."
+            )
+        pairs.append((result, label))
     return pairs
+
+
+def _agreed(groups: dict[Hashable, list[L]]) -> dict[Hashable, L | None]:
+    """The first label of each group, or None where they differ."""
+    return {key: group[0] if len({each.label for each in group}) == 1 else None for key, group in groups.items()}
 
 
 def _by_key(

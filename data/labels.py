@@ -13,7 +13,7 @@ from data.cases import case_columns, case_of
 from data.columns import Column
 from data.notes import note_columns, note_of
 from data.options import Layout
-from data.table import Row, read_rows
+from data.table import Row, read_rows, whole_number
 from programs.correction.records import NO_SENTENCE, Note
 from programs.errors import UsageError
 from programs.records import Case, Item
@@ -148,16 +148,16 @@ def _whole(row: Row, required: bool) -> bool:
 
 
 def _truth(row: Row, note: Note, flag: str) -> Truth:
-    if re.fullmatch(r"0(\.0+)?|false|no", flag):
+    if re.fullmatch(r"0([.,]0+)?|false|no", flag):
         return Truth()
-    if not re.fullmatch(r"1(\.0+)?|true|yes", flag):
+    if not re.fullmatch(r"1([.,]0+)?|true|yes", flag):
         raise UsageError(f"{row.place}: the error flag is not 0 or 1.")
-    number = re.fullmatch(r"(\d+)(?:\.0+)?", row.cells.get("sentence_id", "").strip())
+    number = whole_number(row.cells.get("sentence_id", ""))
     wrong = row.cells.get("wrong", "").strip()
     holders = [place for place, sentence in note.sentences.items() if wrong and wrong in sentence]
-    if not (fix := row.cells.get("fix", "").strip()) or not (number or len(holders) == 1):
+    if not (fix := row.cells.get("fix", "").strip()) or (number is None and len(holders) != 1):
         raise UsageError(f"{row.place}: a note with an error needs its Error Sentence ID and its Corrected Sentence.")
-    place = int(number[1]) if number else holders[0]
+    place = holders[0] if number is None else number
     return Truth(place, fix, note.sentences.get(place, wrong or None))
 
 
@@ -183,12 +183,11 @@ def _relaxed(columns: list[Column], required: bool) -> list[Column]:
 
 
 def _keyed(row: Row, item: T, label: L, has_text: bool) -> Labelled[T, L]:
-    stated = row.cells.get("row", "").strip()
     return Labelled(
         item,
         label,
         item.case_hash if has_text else row.cells.get("case_hash", "").strip() or None,
-        int(stated) if stated.isdecimal() else None,
+        whole_number(row.cells.get("row", "")),
         bool(row.cells.get("task", "").strip()),
         "queue" in row.cells.get("review", "").lower(),
         row.cells.get("assessment"),

@@ -1,6 +1,7 @@
 """Reads notes for correction, and question banks."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ TEXT = Column("text", ("note", "text"), True, "the note", "--note-column", unles
 SENTENCES = Column("sentences", ("sentences",), False, "the numbered sentences")
 NOTE_ID = Column("id", ("id", "text_id", "note_id"), False, ID.holds, ID.option)
 
+_LETTER = re.compile(r"\(?([A-Za-z0-9])[.)]?")
 _BANK = (
     Column("question", ("question",), True, "the question"),
     Column("options", ("options", "choices"), False, "the options"),
@@ -58,7 +60,7 @@ def note_of(row: Row, number: int, layout: Layout) -> Note:
     return Note.of(text or numbered, **fields)
 
 
-def read_bank(file: str | Path, retriever: "Retriever" = "tfidf", encoding: str = "utf-8") -> "QuestionBank":
+def read_bank(file: str | Path, retriever: "Retriever" = "tfidf", encoding: str | None = None) -> "QuestionBank":
     """A bank from a file with `question`, `answer` (its text or its option's letter) and, at best, `options`."""
     from programs.correction.bank import Question, QuestionBank
 
@@ -68,13 +70,25 @@ def read_bank(file: str | Path, retriever: "Retriever" = "tfidf", encoding: str 
         if row.problem or not (question and answer):
             raise UsageError(f"{row.place}: {row.problem or 'the question or its answer is missing'}.")
         options = _options(row)
-        answer = answer if answer in options.values() else options.get(answer, answer)
+        answer = _answer(row, answer, options)
         questions.append(Question(question=question, options=list(options.values()), answer=answer))
     return QuestionBank(questions, retriever)
 
 
+def _answer(row: Row, answer: str, options: dict[str, str]) -> str:
+    if answer in options.values():
+        return answer
+    if not (letter := _LETTER.fullmatch(answer)):
+        return options.get(answer, answer)
+    # Taken as the answer's text, a letter would make every note differ from its key.
+    for key, option in options.items():
+        if key.strip().upper() == letter[1].upper():
+            return option
+    raise UsageError(f"{row.place}: the answer is a letter or digit that names no option. Write the answer's text.")
+
+
 def _options(row: Row) -> dict[str, str]:
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         options = json.loads(row.cells.get("options") or "[]")
         if isinstance(options, list):
             options = {chr(ord("A") + place): option for place, option in enumerate(options)}

@@ -20,7 +20,7 @@ def read_numbered(numbered: str, text: str = "") -> dict[int, str] | None:
     if not (first := _FIRST.match(numbered)):
         return None
     number, start = int(first[1]), first.end()
-    many_lines = re.search(rf"[\r\n]\s*{number + 1}\b", numbered) is not None
+    many_lines = re.search(rf"[\r\n][^\S\r\n]*{number + 1}\b", numbered) is not None
     rest = _squeeze(text)
     sentences = {}
     while marker := _next_marker(numbered, start, number + 1, many_lines, rest):

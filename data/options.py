@@ -9,6 +9,8 @@ import click
 from programs.commands import Decorator, option_group
 from programs.taxonomy import Task
 
+FILE = click.Path(dir_okay=False, path_type=Path)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -120,6 +122,6 @@ concurrency_option = click.option(
 out_option = click.option(
     "-o",
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The results file, .jsonl or .csv. The same command resumes it.  [default: the terminal, or JSONL to a pipe]",
 )

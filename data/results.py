@@ -3,16 +3,18 @@
 import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 import pydantic
 
 from data import formats
-from data.table import reading
+from data.columns import Column, plain
+from data.table import delimited_grid, reading
 from programs.correction.records import Correction
 from programs.errors import UsageError
-from programs.records import Item, Result, Verdict
+from programs.records import Item, Result, Verdict, invalid_fields
 
 R = TypeVar("R", bound=Result)
 Write = Callable[[Item, Any], object]
@@ -21,6 +23,7 @@ Write = Callable[[Item, Any], object]
 # so that reading can undo it.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 _JSON_FIELDS = ("errors", "reason", "repair")
+_KEYS = [Column(name, (name,), True, name) for name in ("case_hash", "status", "decided_by")]
 
 
 class Format:
@@ -37,12 +40,13 @@ class Format:
 
     def read(self, path: Path, kind: type[R], items: Iterable[Item] = ()) -> Iterator[R]:
         """The stored results. `items` are the input, for a format that leaves out what it can be rebuilt from."""
-        with reading(path, "utf-8") as codec:
+        with reading(path) as codec:
             for place, fields in self.records(path, codec, kind):
                 try:
                     yield kind.model_validate(fields)
-                except pydantic.ValidationError:
-                    raise UsageError(f"{path}, {place}: this is not a {kind.__name__.lower()} record.") from None
+                except pydantic.ValidationError as error:
+                    wrong = f": it has no valid {names}" if (names := invalid_fields(error)) else ""
+                    raise UsageError(f"{path}, {place}: this is not a {kind.__name__.lower()} record{wrong}.") from None
 
     def records(self, path: Path, codec: str, kind: type[Result]) -> formats.Objects:
         raise NotImplementedError
@@ -80,11 +84,18 @@ class Csv(Format):
         return write
 
     def records(self, path: Path, codec: str, kind: type[Result]) -> formats.Objects:
-        rows = formats.delimited(path, codec, ",")
-        header = [name.removeprefix("'") for name in next(rows, ("", []))[1]]
-        for place, cells in rows:
-            if any(cells):
-                yield place, {name: _value(name, cell, kind) for name, cell in zip(header, cells, strict=False)}
+        grid, header = delimited_grid(path, _KEYS, codec)
+        names = _field_names([name.removeprefix("'") for name in header.names], kind)
+        for place, cells, problem in header.body(grid):
+            if problem:
+                raise UsageError(f"{path}, {place}: {problem}.")
+            yield place, {name: _value(name, cell, kind) for name, cell in zip(names, cells, strict=False) if name}
+
+
+def _field_names(header: list[str], kind: type[Result]) -> list[str]:
+    """A field under another spelling is that field, unless its own name stands there too."""
+    lacking = {plain(name): name for name in kind.model_fields if name not in header}
+    return [lacking.get(plain(name), name) for name in header]
 
 
 def _cell(value: Any) -> str:
@@ -96,18 +107,19 @@ def _cell(value: Any) -> str:
 def _value(name: str, cell: str, kind: type[Result]) -> Any:
     if not cell and name in kind.model_fields:
         return None
-    return json.loads(cell) if name in _JSON_FIELDS and name in kind.model_fields else cell.removeprefix("'")
+    if name in _JSON_FIELDS and name in kind.model_fields:
+        with suppress(ValueError, RecursionError):  # The record then refuses the text, and says where.
+            return json.loads(cell)
+    # A spreadsheet saves a number with the decimal mark of its user's country.
+    return cell.replace(",", ".") if name == "p_unsafe" and name in kind.model_fields else cell.removeprefix("'")
 
 
 def result_type_of(path: Path) -> type[Result]:
-    """Whether a results file holds verdicts or corrections."""
-    with reading(path, "utf-8") as codec:
+    """Whether a results file holds verdicts or corrections. Either may carry a column that is named as the other's."""
+    with reading(path) as codec:
         for _, fields in format_of(path).records(path, codec, Result):
-            return (
-                Correction
-                if isinstance(fields, dict) and "needs_review" not in fields and "error_flag" in fields
-                else Verdict
-            )
+            names = set(map(plain, fields)) if isinstance(fields, dict) else set()
+            return Correction if "errorflag" in names and not {"needsreview", "risklevel"} <= names else Verdict
     raise UsageError(f"{path} holds no results.")
 
 

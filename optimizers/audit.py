@@ -1,6 +1,5 @@
 """Decides whether a file of labels is a random sample of a run, which is all that a bound on misses can rest on."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from data.columns import Column
 from data.join import join
 from data.labels import read_labelled_cases
 from data.options import Layout
-from data.table import read_rows
+from data.table import read_rows, whole_number
 from programs.errors import UsageError
 from programs.records import Verdict
 from programs.taxonomy import RiskLevel
@@ -70,15 +69,10 @@ def _audit_places(labels: Path, layout: Layout) -> dict[int | None, int]:
         return {}
     places: dict[int | None, int] = {}
     for number, (row, cell) in enumerate(zip(rows, cells, strict=True), 1):
-        place, size = _whole_number(cell["audit_place"]), _whole_number(cell["audit_size"])
+        place, size = whole_number(cell["audit_place"]) or 0, whole_number(cell["audit_size"]) or 0
         if cell["review"] != "audit" or not 1 <= place <= size or cell["audit_size"] != cells[0]["audit_size"]:
             raise UsageError(f"{row.place}: this row is not part of the same audit. Use one export, unchanged.")
         places[number] = place
     if len(set(places.values())) < len(places):
         raise UsageError(f"{labels} has an audit_place more than once. Use one export, unchanged.")
     return places
-
-
-def _whole_number(cell: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,7})(?:[.,]0{1,2})?", cell)
-    return int(found[1]) if found else 0

@@ -6,20 +6,18 @@ from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, Bank, bank_options, layout_options
+from data.options import CASE_COLUMNS, FILE, Bank, bank_options, layout_options
 from optimizers.options import CompileOptions, compile_options
 from programs.commands import Command
 from programs.errors import UsageError
 from programs.models.options import MODEL_HELP, Connection, connection_options
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 @click.command("compile", cls=Command)
 @click.argument("program", type=click.Choice(["validator", "corrector", "bank-corrector", "perturber"]))
-@click.option("--train", type=_FILE, required=True, help="Graded cases, MEDEC notes, or faulty and corrected pairs.")
-@click.option("--val", type=_FILE, help="The rows that a search chooses by.  [default: cut from --train]")
-@click.option("--test", type=_FILE, help="The rows of the final comparison.  [default: cut from --train]")
+@click.option("--train", type=FILE, required=True, help="Graded cases, MEDEC notes, or faulty and corrected pairs.")
+@click.option("--val", type=FILE, help="The rows that a search chooses by.  [default: cut from --train]")
+@click.option("--test", type=FILE, help="The rows of the final comparison.  [default: cut from --train]")
 @click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The artifact's folder.")
 @click.option("--model", required=True, help=MODEL_HELP)
 @compile_options

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from programs.errors import Unchecked, UsageError
 from programs.private import open_private
@@ -41,6 +41,11 @@ def require_text(name: str, text: str) -> None:
         raise Unchecked("too_long", f"The {name} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
     if not any(map(str.isalnum, text)):
         raise Unchecked("empty_text", f"The {name} is empty.")
+
+
+def invalid_fields(error: ValidationError) -> str:
+    """The fields at fault, for a message. Pydantic's own wording can quote their contents."""
+    return ", ".join(sorted({str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}))
 
 
 class Record(BaseModel):
@@ -232,7 +237,7 @@ class RepairVerdict(Verdict):
 
     @classmethod
     def of(cls, verdict: Verdict, status: str, repair: Repair | None = None) -> Self:
-        return cls(**dict(verdict) | {"repair": repair, "repair_status": status})
+        return cls.model_validate(dict(verdict) | {"repair": repair, "repair_status": status})
 
     @property
     def worth_retrying(self) -> bool:

@@ -1,13 +1,16 @@
 """Small edits to a text: applying those that a model wrote, and finding them again as a diff."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from programs.errors import Unchecked
 from programs.quotes import locate
 from programs.records import Record, Span
+
+_LONG = 4000
+_RUN = 4
 
 
 class Edit(Record):
@@ -63,5 +66,20 @@ def word_diff(old: str, new: str) -> list[Change]:
     before, after = [old[start:end] for start, end in spans], new.split()
     return [
         Change(before[start:end], after[new_start:new_end], spans[start:end])
-        for _, start, end, new_start, new_end in SequenceMatcher(a=before, b=after, autojunk=False).get_opcodes()
+        for start, end, new_start, new_end in _steps(before, after)
     ]
+
+
+def _steps(before: list[str], after: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """Common words make a diff quadratic, so a long text is first aligned by runs of words, which are rare."""
+    if len(before) + len(after) <= _LONG:
+        yield from (step[1:] for step in SequenceMatcher(a=before, b=after, autojunk=False).get_opcodes())
+        return
+    runs = [[" ".join(words[at : at + _RUN]) for at in range(len(words))] for words in (before, after)]
+    for kind, start, end, new_start, new_end in SequenceMatcher(a=runs[0], b=runs[1]).get_opcodes():
+        if kind == "equal":
+            yield start, end, new_start, new_end
+        else:
+            gap = SequenceMatcher(a=before[start:end], b=after[new_start:new_end])
+            for _, left, right, new_left, new_right in gap.get_opcodes():
+                yield start + left, start + right, new_start + new_left, new_start + new_right

@@ -19,6 +19,7 @@ from dspy.clients.requests import build_request, close_object_schemas
 from programs.errors import Unchecked
 from programs.models import failures
 from programs.models.ledger import Ledger
+from programs.records import invalid_fields
 
 Signature = Any
 """A subclass of `dspy.Signature`."""
@@ -26,6 +27,7 @@ Signature = Any
 # Servers turn a chat template's control tokens in a message into real ones. JSON can spell their first character
 # another way: <|im_end|>, </s>, <start_of_turn>, [INST].
 _CONTROL_TOKEN = re.compile(r"<(?=[^\s\d=.\"\\])|\[(?=/?(?:INST|THINK|gMASK|[A-Z]+_[A-Z_]+)\])")
+_OPENING = re.compile(r"^[ \t]*```[a-zA-Z]*\s*\{", re.M)
 _FENCED = re.compile(r"^[ \t]*```[a-zA-Z]*\s*(\{.*?\})\s*```[ \t\r]*$", re.S | re.M)
 _REFUSAL = re.compile(r"\W*(sorry|I(['’]m| am) (sorry|unable|not able)|I (can ?not|can['’]t|won['’]t))", re.I)
 
@@ -91,9 +93,9 @@ class StrictAdapter(dspy.Adapter):
         try:
             return dict(_reply_model(signature).model_validate_json(_final_json(completion)))
         except pydantic.ValidationError as error:
-            wrong = sorted({str(problem["loc"][0]) for problem in error.errors() if problem["loc"]})
+            wrong = invalid_fields(error)
         if wrong:
-            raise Unchecked("unreadable_reply", f"The model's reply has no valid {', '.join(wrong)}.")
+            raise Unchecked("unreadable_reply", f"The model's reply has no valid {wrong}.")
         if _REFUSAL.match(completion):
             raise Unchecked("refusal", "The model refused to answer.")
         raise Unchecked("unreadable_reply", "The model's reply is not the one JSON object that was asked for.")
@@ -118,8 +120,9 @@ def _final_json(completion: str) -> str:
     text = completion.strip()
     if not text.startswith(("{", "```")):
         text = without_thinking(text).strip()
-    blocks = [] if text.startswith("{") else _FENCED.findall(text)
-    return blocks[0] if len(blocks) == 1 else text
+    # Blocks are counted by their openings, so that a draft is not read in the place of an answer that is broken.
+    alone = not text.startswith("{") and len(_OPENING.findall(text)) == 1
+    return block[1] if alone and (block := _FENCED.search(text)) else text
 
 
 def _ask(lm: dspy.BaseLM, request: lm15.Request, rollout_id: Any) -> lm15.Response:

@@ -5,6 +5,7 @@ A server's message can echo the prompt, so it is read here and never passed on.
 
 import re
 import ssl
+from collections.abc import Iterator
 
 from dspy import lm15
 
@@ -14,6 +15,7 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum (model )?length
 _NO_SUCH_MODEL = re.compile(r"(unknown|invalid|no such) model|model \S+ (was )?(not found|does not exist)", re.I)
 _UNREACHABLE = re.compile(r"failed to connect|timed out connecting|connection (refused|error)|name or service", re.I)
 _NO_KEY = re.compile(r"api[ _]key|credentials", re.I)
+_BROKEN_OFF = re.compile(r"abort|cancel|error|malformed|insufficient|length|repetition", re.I)
 
 CONTEXT_EXCEEDED = "context_exceeded", "The case does not fit the model's context. Use a model with a longer one."
 
@@ -24,17 +26,22 @@ def too_long(error: Exception) -> bool:
     return isinstance(error, lm15.ContextLengthError) or _status(error) == 413 or bool(_TOO_LONG.search(str(error)))
 
 
-def unreachable(error: BaseException | None) -> bool:
+def unreachable(error: BaseException) -> bool:
     """Whether no connection came about, as opposed to one that broke."""
-    seen = set()
-    while error is not None and id(error) not in seen:
-        if isinstance(error, ssl.SSLCertVerificationError):
-            return True
-        if isinstance(error, lm15.TransportError | OSError) and _UNREACHABLE.search(str(error)):
-            return True
-        seen.add(id(error))
-        error = error.__cause__ or error.__context__
-    return False
+    return any(
+        isinstance(cause, ssl.SSLCertVerificationError)
+        or (isinstance(cause, lm15.TransportError | OSError) and _UNREACHABLE.search(str(cause)))
+        for cause in _causes(error)
+    )
+
+
+def broken_off(response: lm15.Response) -> bool:
+    """Whether the server gave up in mid-reply. DSPy and LiteLLM report that as a reply that was finished."""
+    choice = next(iter((response.provider_data or {}).get("choices") or ()), None)
+    if not isinstance(choice, dict):
+        return False
+    native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+    return response.finish_reason == "stop" and bool(_BROKEN_OFF.search(str(native or choice.get("finish_reason"))))
 
 
 def overloaded(error: Exception) -> bool:
@@ -55,6 +62,9 @@ def classify(error: Exception, model: str) -> Unchecked | RunStopped:
         return RunStopped(
             f"Cannot connect to the server of {model}. Check that it is running, its certificate, and --api-base."
         )
+    # LiteLLM imports a provider's own library at the first call, and reports its absence as a broken connection.
+    if lacking := next((cause.name for cause in _causes(error) if isinstance(cause, ModuleNotFoundError)), None):
+        return RunStopped(f"The client for {model} needs the Python module {lacking}. Install it with pip.")
     if isinstance(error, lm15.AuthError | lm15.NotConfiguredError) or (
         isinstance(error, lm15.ServerError | lm15.TransportError) and _NO_KEY.search(str(error))
     ):
@@ -76,9 +86,17 @@ def classify(error: Exception, model: str) -> Unchecked | RunStopped:
         return Unchecked("timeout", "The model did not answer in time.")
     if isinstance(error, lm15.TransportError):
         return Unchecked("connection_lost", "The connection broke before the reply came.")
-    if isinstance(error, lm15.InvalidRequestError):
+    if isinstance(error, lm15.InvalidRequestError | lm15.UnsupportedFeatureError):
         return Unchecked("request_rejected", f"The server rejected the request{status}.")
     return Unchecked("server_error", f"The call failed with {type(error).__name__}{status}.")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        yield error
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
 
 
 def _timed_out(error: Exception) -> bool:

@@ -71,6 +71,8 @@ class Gateway:
                 with self._throttle.slot():
                     ledger.spend()
                     response = self.backend.complete(replace(request, config=config))
+                if failures.broken_off(response):
+                    raise lm15.ServerError("The reply was broken off.")
             except (Unchecked, RunStopped):
                 raise
             except Exception as error:

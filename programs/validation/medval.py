@@ -22,9 +22,9 @@ _MODEL = re.compile(r"medval[-_:]?4b", re.I)
 _MARKER = re.compile(r"^[ \t]*\[\[ ## (\w+) ## \]\]", re.M)
 # This layout pastes text as it is, so a space breaks up whatever would read as a marker or a Qwen control token.
 _STRUCTURE = re.compile(r"\[(?=\[\s*##)|<(?=\||/?(?:think|tool_))")
-_ERROR = re.compile(r"^\W*Error \d+\W*?:\**", re.M | re.I)
+_ERROR = re.compile(r"^[^\w\n]*Error \d+\W*?:\**", re.M | re.I)
 _NO_ERROR = re.compile(r"\W*(none\W*)?", re.I)
-_QUOTED = re.compile(r"[\"“]([^\"”\n]+)[\"”]|(?<!\w)['‘](.+?)['’](?!\w)")
+_QUOTED = re.compile(r"[\"“]([^\"“”\n]+)[\"”]|(?<!\w)['‘](.{1,1000}?)['’](?!\w)")
 CATEGORY_NAME = re.compile("|".join(name.replace("_", "[ _]") for name in Category if name != Category.OTHER), re.I)
 
 

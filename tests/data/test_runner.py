@@ -9,6 +9,8 @@ import time
 from contextlib import nullcontext
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from data import read_cases, run, run_to_file
 from programs import Case, RunStopped, UsageError, Validator
@@ -176,3 +178,27 @@ def test_input_or_edited_results_are_not_overwritten(server, cases, out):
     out.write_text(out.read_text().replace("Compared.", "Seen by the registrar."))
     with pytest.raises(UsageError, match="was changed"):
         run_to_file(Validator(server.lm()), cases, out)
+
+
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(st.integers(0, 25), st.integers(1, 4), st.floats(0, 1)), max_size=3),
+    st.sampled_from([".jsonl", ".csv"]),
+)
+def test_run_stopped_anywhere_and_torn_anywhere_ends_as_an_unbroken_one(server, cases, tmp_path_factory, stops, suffix):
+    unbroken, out = (tmp_path_factory.mktemp("run") / f"out{suffix}" for _ in range(2))
+    server.answer, cases = judge_doses, list(cases)[:12]
+    run_to_file(Validator(server.lm()), cases, unbroken)
+    answered = []
+    for calls, concurrency, kept in [*stops, (12, 2, 1)]:
+        counter = itertools.count()
+
+        def answer(body, calls=calls, counter=counter):
+            return failure(401) if next(counter) >= calls else answered.append(body) or judge_doses(body)
+
+        server.answer = answer
+        try:
+            run_to_file(Validator(server.lm()), cases, out, concurrency=concurrency)
+        except RunStopped:
+            out.write_bytes(out.read_bytes()[: int(kept * out.stat().st_size)])
+    assert (out.read_bytes(), len(answered)) == (unbroken.read_bytes(), 12)

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import threading
@@ -5,8 +6,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from dspy import lm15
 
 from programs import RunStopped, UsageError, Validator, make_lm
+from programs.models.failures import classify
 from programs.models.ledger import Ledger
 from tests.conftest import ROOT
 from tests.llama_server import free_port
@@ -187,3 +190,18 @@ def test_text_for_this_machine_never_goes_through_a_proxy(server, name, monkeypa
         subprocess.run([*command, "--model", name, "--api-base", server.url], check=True)
         proxy.shutdown()
     assert (len(server.requests), proxy.requests) == (6, [])
+
+
+@both_clients
+@pytest.mark.parametrize("finish_reason", ["abort", "error", "insufficient_system_resource"])
+def test_reply_that_the_server_broke_off_is_asked_again_and_never_read(server, name, finish_reason):
+    server.answer = lambda body: Raw(200, completion(f"A draft:\n```json\n{json.dumps(grade())}\n```", finish_reason))
+    assert verdict(server, name, retries=1).reason.code == "server_error"
+    assert len(server.requests) == 2
+
+
+def test_missing_library_of_a_provider_stops_the_run():
+    error = lm15.TransportError("Failed.")
+    error.__cause__ = ModuleNotFoundError(name="boto3")
+    failure = classify(error, "bedrock/big")
+    assert isinstance(failure, RunStopped) and "boto3" in str(failure)

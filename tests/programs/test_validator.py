@@ -210,3 +210,8 @@ def test_plain_dspy_lm_works_and_keeps_no_text(server):
 def test_without_a_model_it_says_so():
     with pytest.raises(UsageError, match="needs a language model"):
         Validator()(**CASE)
+
+
+def test_fenced_draft_is_not_read_in_the_place_of_a_broken_answer(server):
+    server.answer = lambda body: f'```json\n{json.dumps(grade(1))}\n```\nOn reflection:\n```json\n{{"risk_level": 4, '
+    assert Validator(server.lm())(source="Give 5 mg.", output="Give 50 mg.").verdict.reason.code == "unreadable_reply"
