@@ -1,10 +1,5 @@
-"""Times `evaluate` and the review page on invented runs.
+"""Times writing, opening and grading the review page, on an invented run."""
 
-python -m benchmarks.review_speed evaluate [--cases 100000]
-python -m benchmarks.review_speed page [--cases 10000] [--words 300]
-"""
-
-import os
 import statistics
 import subprocess
 import sys
@@ -35,24 +30,10 @@ def chartproof(*arguments: str | Path) -> None:
     subprocess.run([sys.executable, "-m", "chartproof", *arguments], check=True, capture_output=True)
 
 
-@click.group()
-def main() -> None:
-    pass
-
-
-@main.command()
-@click.option("--cases", default=100_000)
-def evaluate(cases: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        results, labels = write_run(Path(folder), cases)
-        timed("evaluate", partial(chartproof, "evaluate", results, "--labels", labels), runs := 3)
-        print(f"processor time: {(os.times().children_user + os.times().children_system) / runs:.1f} s a run")
-
-
-@main.command()
+@click.command(help=__doc__)
 @click.option("--cases", default=10_000)
 @click.option("--words", default=300, help="In each source. An output has a third as many.")
-def page(cases: int, words: int) -> None:
+def main(cases: int, words: int) -> None:
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         results, inputs = write_run(Path(folder), cases, words)
         out = Path(folder) / "review.html"
