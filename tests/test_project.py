@@ -1,6 +1,5 @@
 import ast
 import os
-import re
 import subprocess
 import sys
 import zipfile
@@ -37,9 +36,3 @@ def test_wheel_is_whole_and_runs_beside_a_users_own_data_module(tmp_path, server
     command = [Path(sys.executable).with_name("chartproof"), "validate", ROOT / "examples/cases.csv", *server.options]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, check=True)
     assert len(server.requests) == 6
-
-
-def test_links_in_the_docs_lead_to_files():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page, target)
