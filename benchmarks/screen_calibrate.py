@@ -1,34 +1,35 @@
 """Fits the screen's coefficients and its thresholds, and prints the out-of-fold figures.
 
-python -m benchmarks.screen_calibrate path/to/medval-bench-dev/dev.csv [--write]
+python -m benchmarks.screen_calibrate path/to/medval-bench-dev/dev.csv [--student DIR] [--write] [--results FILE]
 """
 
-import csv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import GroupKFold
 
-from benchmarks.screen_intervals import with_interval
-from programs.records import Case
-from programs.screen import risk
+from benchmarks.screen_corpus import write_lines
+from data.labels import read_labelled_cases
+from data.splits import same_source
+from optimizers.intervals import shown
+from optimizers.validation_scores import score_verdicts
+from programs.records import Case, Verdict
 from programs.screen.risk import Calibration, Signals, signals
-from programs.screen.screen import DEFAULT_ENCODER, Screen
+from programs.screen.screen import BUILT_IN, Screen
 from programs.taxonomy import Task
 
-MISSED = 0.07
+MISSED = 0.08
 """The share of unsafe cases under the review threshold: less than the promised 10%, to leave room for new data."""
+_METRICS = "auc", "binary_f1", "macro_f1", "unsafe_missed", "safe_cleared"
 
 
 def graded_cases(path: Path) -> tuple[list[Case], np.ndarray]:
     """The source-grounded rows of a MedVAL-Bench file, and their physicians' grades."""
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["task"] not in (Task.MEDICATION2ANSWER, Task.BHC2SPANISH)]
-    cases = [Case(source=row["input"], output=row["output"], task=Task(row["task"])) for row in rows]
-    return cases, np.array([int(row["physician_risk_grade"]) for row in rows])
+    rows = [row for row in read_labelled_cases(path) if row.item.task != Task.MEDICATION2ANSWER]
+    return [row.item for row in rows], np.array([row.label for row in rows])
 
 
 def fit(seen: list[Signals], grades: np.ndarray) -> Calibration:
@@ -44,48 +45,50 @@ def fit(seen: list[Signals], grades: np.ndarray) -> Calibration:
     return fitted
 
 
-def out_of_fold(seen: list[Signals], grades: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Each case's probability, level and review flag, from a calibration that never saw its source."""
-    found = np.zeros((len(seen), 3))
+def out_of_fold(cases: list[Case], seen: list[Signals], grades: np.ndarray, sources: list[int]) -> list[Verdict]:
+    """Each case's verdict, from a calibration that never saw its source."""
+    found = {}
     for train, test in GroupKFold(10, shuffle=True, random_state=0).split(seen, groups=sources):
         fitted = fit([seen[at] for at in train], grades[train])
         for at in test:
             level = fitted.risk_level(probability := fitted.p_unsafe(seen[at]))
-            found[at] = probability, level, level.unsafe or probability >= fitted.threshold
-    return found
+            found[at] = Verdict(
+                row=cases[at].row or at + 1,
+                id=cases[at].id,
+                case_hash=cases[at].case_hash,
+                task=cases[at].task,
+                status="checked",
+                decided_by="screen:out-of-fold",
+                risk_level=level,
+                p_unsafe=probability,
+                needs_review=level.unsafe or probability >= fitted.threshold,
+            )
+    return [found[at] for at in range(len(cases))]
 
 
-def report(found: np.ndarray, grades: np.ndarray, sources: np.ndarray, tasks: np.ndarray) -> None:
-    (probability, level, review), unsafe = found.T, grades >= 3
-    metrics = {
-        "AUC": lambda rows: roc_auc_score(unsafe[rows], probability[rows]),
-        "Binary F1": lambda rows: f1_score(unsafe[rows], level[rows] >= 3),
-        "Macro F1": lambda rows: f1_score(grades[rows], level[rows], average="macro"),
-        "Unsafe missed": lambda rows: 1 - review[rows][unsafe[rows]].mean(),
-        "Safe cleared": lambda rows: 1 - review[rows][~unsafe[rows]].mean(),
-    }
-    print("| Rows |", " | ".join(metrics), "|")
-    for name, chosen in [("all", tasks != ""), *((task, tasks == task) for task in np.unique(tasks))]:
-        rows = np.flatnonzero(chosen)
-        figures = (with_interval(metric, rows, sources) for metric in metrics.values())
-        print(f"| {name} ({len(rows)}) |", " | ".join(figures), "|")
-    print(f"Everything is unsafe: binary F1 {f1_score(unsafe, np.ones_like(unsafe)):.2f}")
+def report(verdicts: list[Verdict], grades: np.ndarray, sources: list[int]) -> None:
+    scores = score_verdicts(verdicts, grades.tolist(), sources)
+    print("| Rows |", " | ".join(_METRICS), "|")
+    for name, row in {"all": scores, **scores["tasks"], **scores["baselines"]}.items():
+        print(f"| {name} |", " | ".join(shown(row[metric]) for metric in _METRICS), "|")
 
 
 @click.command(help=__doc__)
 @click.argument("path", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--encoder", default=DEFAULT_ENCODER)
-@click.option("--write", is_flag=True, help="Replace the screen's calibration.json with the fit on all rows.")
-def main(path: Path, encoder: str, write: bool) -> None:
+@click.option("--student", type=click.Path(exists=True, file_okay=False, path_type=Path), default=BUILT_IN)
+@click.option("--write", is_flag=True, help="Replace the student's calibration.json with the fit on all rows.")
+@click.option("--results", type=click.Path(path_type=Path), help="Write the out-of-fold verdicts, as JSONL.")
+def main(path: Path, student: Path, write: bool, results: Path | None) -> None:
     cases, grades = graded_cases(path)
-    screen = Screen(encoder)
-    seen = [signals(screen.read(case)) for case in cases]
-    sources = np.unique([case.source for case in cases], return_inverse=True)[1]
-    report(out_of_fold(seen, grades, sources), grades, sources, np.array([case.task.value for case in cases]))
-    fitted = fit(seen, grades).model_dump_json(indent=2)
-    print(fitted)
+    screen = Screen(student=student)
+    seen = list(ThreadPoolExecutor(screen.concurrency).map(lambda case: signals(screen.read(case)), cases))
+    sources = same_source([case.source for case in cases])
+    report(verdicts := out_of_fold(cases, seen, grades, sources), grades, sources)
+    print((fitted := fit(seen, grades)).model_dump_json(indent=2))
     if write:
-        Path(risk.__file__).with_name("calibration.json").write_text(fitted + "\n", encoding="utf-8")
+        fitted.write(student)
+    if results:
+        write_lines(results, [verdict.model_dump(mode="json") for verdict in verdicts])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ python -m benchmarks.screen_speed path/to/medval-bench-dev/dev.csv [--every 3]
 import resource
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import click
 import numpy as np
 
 from benchmarks.screen_calibrate import graded_cases
+from data.runner import run
 from programs.models.hub import model_folder
 from programs.records import Case
 from programs.screen.screen import DEFAULT_ENCODER, Screen
@@ -55,14 +56,14 @@ def baseline() -> Run:
 
 def screen() -> Run:
     program = Screen()
-    return lambda cases: list(ThreadPoolExecutor(program.concurrency).map(program.decide, cases))
+    return lambda cases: list(run(program, cases))
 
 
 def measure(build: Callable[[], Run], cases: list[Case]) -> str:
-    run = build()
-    run([Case(source="The wound is healing well.", output="Good healing.")])
+    check = build()
+    check([Case(source="The wound is healing well.", output="Good healing.")])
     start = time.perf_counter()
-    run(cases)
+    check(cases)
     rate = len(cases) / (time.perf_counter() - start)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return f"{build.__name__}: {len(cases)} cases, {rate:.2f} a second, peak memory {megabytes:.0f} MB"

@@ -109,7 +109,7 @@ _OPTIONS = (
     ),
     click.option("--cascade", is_flag=True, help="The screen settles what it is sure of, and --model takes the rest."),
     click.option("--repair", is_flag=True, help="Have --model propose a small edit for each flagged output."),
-    click.option("--encoder", metavar="NAME", help="Another NLI encoder for the screen: a hub id or a folder."),
+    click.option("--encoder", metavar="NAME", help="Another place for the screen's base model: a folder or hub id."),
     click.option("--no-explain", is_flag=True, help="The level alone, from one forward pass of a local model."),
 )
 

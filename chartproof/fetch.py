@@ -28,6 +28,8 @@ def fetch(
         # A merged student is a whole model, and a compiled program holds none.
         if (manifest := read_manifest(program)).has_weights and (base := adapter_base(Path(program))):
             names += manifest.model, base
+        elif manifest.program == "screen":
+            names.append(manifest.model)
     if not names:
         raise UsageError("There is nothing to fetch. Name a --model, or leave out --no-screen.")
     shelf, added = Shelf(Path(folder)), {}

@@ -20,7 +20,8 @@ from finetune.synthesis.options import (
 )
 from finetune.synthesize import summary as synthesis_summary
 from finetune.synthesize import synthesize
-from finetune.train import DEFAULT_STUDENT, TrainOptions, require_train_extra, summary, train, train_options
+from finetune.train import require_train_extra, summary, train
+from finetune.training.options import TrainOptions, student_option, train_options
 from programs.commands import Command
 from programs.errors import UsageError
 from programs.models.options import Connection, connection_options
@@ -39,7 +40,7 @@ def distill(
     inputs: str | Path,
     out: str | Path,
     teacher: "str | dspy.BaseLM",
-    student: str = DEFAULT_STUDENT,
+    student: str | None = None,
     *,
     synthesis: SynthesisOptions | None = None,
     filtering: FilterOptions | None = None,
@@ -52,7 +53,11 @@ def distill(
 
     Called again, it goes on in the stage where it stopped. `tell` hears of the first two stages.
     """
-    require_train_extra()
+    training = training or TrainOptions()
+    if training.student_kind == "lm":
+        require_train_extra()
+    elif synthesis and synthesis.program != "validator":
+        raise UsageError("An encoder cannot become the corrector. Leave --student-kind out.")
     from data.manifest import read_run_manifest
     from programs.models.local.weights import release_memory
 
@@ -80,7 +85,7 @@ def distill(
     tell(synthesis_summary(made))
     tell(str(filter_examples(out / SYNTHESIZED, out / EXAMPLES, filtering)))
     release_memory()  # A local teacher and its student need not fit side by side.
-    return train(out / EXAMPLES, out, student, training or TrainOptions())
+    return train(out / EXAMPLES, out, student, training)
 
 
 @click.command("distill", cls=Command)
@@ -89,7 +94,7 @@ def distill(
     "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
 )
 @teacher_option
-@click.option("--student", default=DEFAULT_STUDENT, show_default=True, help="A Hugging Face chat model or its folder.")
+@student_option
 @synthesis_options
 @filter_options
 @train_options
@@ -99,7 +104,7 @@ def command(
     inputs: Path,
     out: Path,
     teacher: str,
-    student: str,
+    student: str | None,
     synthesis: SynthesisOptions,
     filtering: FilterOptions,
     training: TrainOptions,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from finetune.training.options import DEFAULT_STUDENT, TrainOptions, train_options
+from finetune.training.options import DEFAULT_STUDENT, TrainOptions, student_option, train_options
 from programs.commands import Command
 from programs.errors import UsageError
 
@@ -19,19 +19,24 @@ _DEFAULTS = TrainOptions()
 
 
 def train(
-    examples: str | Path, out: str | Path, student: str = DEFAULT_STUDENT, options: TrainOptions = _DEFAULTS
+    examples: str | Path, out: str | Path, student: str | None = None, options: TrainOptions = _DEFAULTS
 ) -> "Manifest":
     """Trains a LoRA adapter, scores it on held-out sources, and leaves in `out` a folder that `programs.load` runs.
 
     Called again, it goes on from its last checkpoint. Under `accelerate launch` only the first process returns:
     the others exit when the training is done.
     """
+    if student:
+        folder = Path(student := student.removeprefix("hf/")).expanduser()
+        student = str(folder.resolve()) if folder.is_dir() else student
+    if options.student_kind == "encoder":
+        from finetune.encoder.stage import run_stage as run_encoder_stage
+
+        return run_encoder_stage(Path(examples), Path(out), student, options)
     require_train_extra()
     from finetune.training.stage import run_stage
 
-    name = student.removeprefix("hf/")
-    folder = Path(name).expanduser()
-    manifest = run_stage(Path(examples), Path(out), str(folder.resolve()) if folder.is_dir() else name, options)
+    manifest = run_stage(Path(examples), Path(out), student or DEFAULT_STUDENT, options)
     if manifest is None:
         raise SystemExit(0)
     return manifest
@@ -47,7 +52,7 @@ def summary(manifest: "Manifest", out: str | Path) -> str:
     """The student before and after, and how to run it."""
     from finetune.training.card import score_table
 
-    verb = "validate" if manifest.program == "student" else "correct"
+    verb = "correct" if manifest.program == "corrector" else "validate"
     return f"{score_table(manifest.scores)}\n\nRun it with: chartproof {verb} FILE --program {out}"
 
 
@@ -56,9 +61,9 @@ def summary(manifest: "Manifest", out: str | Path) -> str:
 @click.option(
     "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
 )
-@click.option("--student", default=DEFAULT_STUDENT, show_default=True, help="A Hugging Face chat model or its folder.")
+@student_option
 @train_options
-def command(examples: Path, out: Path, student: str, training: TrainOptions) -> None:
+def command(examples: Path, out: Path, student: str | None, training: TrainOptions) -> None:
     """Train a local student on EXAMPLES, a JSONL file of graded outputs or of the corrector's calls."""
     click.echo(summary(train(examples, out, student, training), out))
 

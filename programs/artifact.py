@@ -15,6 +15,7 @@ from pydantic import Field
 from programs.errors import UsageError
 from programs.models.factory import make_lm
 from programs.models.prompted import Prompted
+from programs.private import open_private
 from programs.records import Record, source_hash
 
 FORMAT_VERSION = 1
@@ -25,6 +26,7 @@ STATE = "program.json"
 _PROGRAMS = {
     "validator": "programs.validation.validator:Validator",
     "student": "programs.validation.student:Student",
+    "screen": "programs.screen.screen:Screen",
     "corrector": "programs.correction.corrector:Corrector",
     "bank-corrector": "programs.correction.bank_corrector:BankCorrector",
     "perturber": "programs.perturbation.perturber:Perturber",
@@ -69,7 +71,8 @@ def save(program: Prompted, folder: str | Path, manifest: Manifest) -> None:
         bare.lm, bare.traces, bare.train = None, [], []
         state[name] = bare.dump_state()
     manifest = manifest.model_copy(update={"demos_hold_training_text": any(part["demos"] for part in state.values())})
-    (folder / STATE).write_text(json.dumps(state, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    with open_private(folder / STATE) as file:
+        file.write(json.dumps(state, indent=2, ensure_ascii=False) + "\n")
     manifest.write_json(folder / MANIFEST)
 
 
@@ -106,6 +109,10 @@ def load(folder: str | Path, lm: dspy.BaseLM | None = None, **options: Any) -> A
     `options` go to the program's constructor: `threshold` for a validator, `bank` for a bank corrector.
     """
     manifest = read_manifest(folder)
+    if manifest.program == "screen":
+        if lm is not None:
+            raise UsageError(f"{folder} holds an encoder student, which runs on no language model. Leave --model out.")
+        return program_class("screen")(student=folder, **options)
     if lm is None and manifest.has_weights:
         lm = make_lm(f"hf/{folder}")
     program = program_class(manifest.program)(lm=lm, **manifest.settings | options)

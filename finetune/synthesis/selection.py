@@ -90,6 +90,7 @@ def _example(pair: Pair, role: str, candidate: Candidate, score: float) -> Itera
             "source": pair.source,
             "output": candidate.output,
             "risk_level": label.risk_level,
+            "p_unsafe": label.p_unsafe,
             "reasoning": label.reasoning,
             "errors": errors,
             "pair": pair.row,

@@ -29,33 +29,32 @@ def score_table(scores: dict[str, Any]) -> str:
 
 
 def model_card(manifest: Manifest, run: Run) -> str:
-    validator = manifest.program == "student"
+    validator, encoder = manifest.program != "corrector", manifest.program == "screen"
     job = "grades the risk in AI-written medical text" if validator else "finds and corrects errors in clinical notes"
     facts = (run.trained or {}) | run.options | {"examples_sha256": run.examples_sha256}
     settings = "\n".join(f"| {name.replace('_', ' ')} | {value} |" for name, value in facts.items())
     before = "The untrained model is read from the same logits, those of the level's token. " if validator else ""
+    prompt = "" if encoder else ", and it expects the prompt in `program.json`"
+    merge = f"\n`--merge` writes the same model as plain weights to `{MERGED}/`, for vLLM or llama.cpp.\n"
     return f"""\
 ---
 tags: [chartproof, lora, medical]
-pipeline_tag: text-generation
+pipeline_tag: {"token-classification" if encoder else "text-generation"}
 ---
 
 # Chartproof {"validator" if validator else "corrector"} on {manifest.model}
 
-`{manifest.model}` with a LoRA adapter that {job}. Chartproof {manifest.chartproof} trained it, \
-and it expects the prompt in `program.json`.
+`{manifest.model}` with a LoRA adapter that {job}. Chartproof {manifest.chartproof} trained it{prompt}.
 
 ```
 chartproof {"validate" if validator else "correct"} FILE --program THIS_FOLDER
 ```
-
-`--merge` writes the same model as plain weights to `{MERGED}/`, for vLLM or llama.cpp.
-
+{"" if encoder else merge}
 ## Scores
 
 {score_table(manifest.scores)}
 
-No held-out source was trained on. The 95% intervals resample sources. {before}\
+No held-out source was trained on. The 95% intervals resample sources. {"" if encoder else before}\
 An unreadable reply counts against the model.
 
 ## Limits

@@ -9,14 +9,16 @@ from typing import Any, Literal
 import pydantic
 from dspy.adapters.base import Prompt
 
+from data.formats import json_lines
 from data.splits import same_source, split, twins
+from data.table import reading
 from programs.correction.corrector import Corrector
 from programs.errors import Unchecked, UsageError
 from programs.models.adapter import as_json
 from programs.models.prompted import Prompted
-from programs.records import Case, Record, require_text, source_hash
+from programs.records import Case, Record, invalid_fields, require_text, source_hash
 from programs.taxonomy import Task
-from programs.validation.signature import Finding, Level
+from programs.validation.signature import Finding, Level, Probability
 from programs.validation.student import Student
 
 
@@ -28,6 +30,7 @@ class GradedOutput(Record):
     task: Task = Task.GENERAL
     instruction: str | None = None
     risk_level: Level
+    p_unsafe: Probability = None
     reasoning: str | None = None
     errors: list[Finding] = pydantic.Field(default_factory=list)
 
@@ -67,20 +70,18 @@ def read_examples(path: Path, reasoning_first: bool = False) -> tuple[Prompted, 
     """The program that the file's first example is for, and all the examples."""
     program: Prompted | None = None
     examples = []
-    for number, line in enumerate(_lines(path), 1):
-        if not line.strip():
-            continue
+    with reading(path) as codec:
+        rows = list(json_lines(path, codec))
+    for place, row in rows:
+        if row is None:
+            raise UsageError(f"{path}, {place}: not JSON. The file holds one example a line.")
         try:
-            row = json.loads(line)
             program = program or _program(row, reasoning_first)
             examples.append(_graded(row, program) if isinstance(program, Student) else _called(row, program))
         except pydantic.ValidationError as error:
-            wrong = sorted({str(problem["loc"][0]) for problem in error.errors() if problem["loc"]})
-            raise UsageError(f"{path}, line {number}: no valid {', '.join(wrong) or 'example'}.") from None
+            raise UsageError(f"{path}, {place}: no valid {invalid_fields(error) or 'example'}.") from None
         except (UsageError, Unchecked) as error:
-            raise UsageError(f"{path}, line {number}: {error.args[-1]}") from None
-        except ValueError:
-            raise UsageError(f"{path}, line {number}: not JSON. The file holds one example a line.") from None
+            raise UsageError(f"{path}, {place}: {error.args[-1]}") from None
     if program is None:
         raise UsageError(f"{path} has no examples.")
     return program, examples
@@ -101,13 +102,6 @@ def families(examples: Sequence[Example]) -> list[int]:
 def hold_out(examples: Sequence[Example], share: float, seed: int) -> list[list[Example]]:
     """The examples to train on and those to score on, with no relatives between them."""
     return split(examples, families(examples), [1 - share, share], seed)
-
-
-def _lines(path: Path) -> list[bytes]:
-    try:
-        return path.read_bytes().splitlines()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _program(row: Any, reasoning_first: bool) -> Prompted:

@@ -15,6 +15,7 @@ CHECKPOINTS = "checkpoints"
 MERGED = "merged"
 CARD = "README.md"
 _WRITTEN = MANIFEST, STATE, CHECKPOINTS, MERGED, CARD, "adapter_*", "tokenizer*", "chat_template*", "config.json"
+_WRITTEN_FOR_AN_ENCODER = "student.json", "student.safetensors", "calibration.json"
 
 
 class Run(Record):
@@ -31,7 +32,8 @@ class Run(Record):
         way_out = "Choose another folder, or delete that one first."
         if out.exists() and not out.is_dir():
             raise UsageError(f"{out} is a file. Name a folder for the student.")
-        in_the_way = [path.name for name in _WRITTEN for path in out.glob(name)]
+        written = (*_WRITTEN, *(_WRITTEN_FOR_AN_ENCODER if self.options.get("student_kind") else ()))
+        in_the_way = [path.name for name in written for path in out.glob(name)]
         if not (out / RUN).exists():
             if in_the_way:
                 raise UsageError(f"{out} holds {in_the_way[0]}, which training would overwrite. {way_out}")

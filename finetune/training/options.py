@@ -8,6 +8,7 @@ from programs.commands import Decorator, option_group
 from programs.errors import UsageError
 
 DEFAULT_STUDENT = "Qwen/Qwen3-4B"
+STUDENT_KINDS = "lm", "encoder"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class TrainOptions:
     train_seed: int = 0
     save_steps: int = 25
     merge: bool = False
+    student_kind: str = "lm"
+    """A chat model, or an encoder like the built-in screen."""
 
     def __post_init__(self) -> None:
         for name in ("epochs", "learning_rate", "batch_size", "lora_rank", "level_weight", "save_steps"):
@@ -32,6 +35,11 @@ class TrainOptions:
                 raise UsageError(f"--{name.replace('_', '-')} must be a number above 0.")
         if not 0 < self.held_out < 1:
             raise UsageError("--held-out is a share of the examples, above 0 and below 1.")
+        if self.student_kind not in STUDENT_KINDS:
+            raise UsageError(f"--student-kind takes {' or '.join(STUDENT_KINDS)}.")
+        for name in ("level_weight", "reasoning_first", "load_in_4bit", "merge"):
+            if self.student_kind == "encoder" and getattr(self, name) != getattr(TrainOptions, name):
+                raise UsageError(f"--{name.replace('_', '-')} does not go with --student-kind encoder.")
 
 
 def _number(name: str, meaning: str) -> Decorator:
@@ -39,9 +47,21 @@ def _number(name: str, meaning: str) -> Decorator:
     return click.option(name, default=default, show_default=True, help=meaning)
 
 
+student_option = click.option(
+    "--student",
+    help="A Hugging Face chat model or its folder. For an encoder: a DeBERTa-v3 model, or an earlier encoder student."
+    f"  [default: {DEFAULT_STUDENT}; for an encoder, the built-in screen]",
+)
 train_options = option_group(
     "training",
     TrainOptions,
+    click.option(
+        "--student-kind",
+        type=click.Choice(STUDENT_KINDS),
+        default="lm",
+        show_default=True,
+        help="A chat model, or an encoder like the built-in screen, which runs on a CPU.",
+    ),
     _number("--epochs", "Passes over the examples."),
     _number("--learning-rate", "The peak learning rate."),
     _number("--batch-size", "About how many examples make one step, over all devices."),

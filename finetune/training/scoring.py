@@ -14,6 +14,7 @@ from programs.models.factory import make_lm
 from programs.models.ledger import Ledger
 from programs.models.local.weights import release_memory
 from programs.models.prompted import Prompted
+from programs.records import Verdict
 from programs.validation.student import Student
 
 
@@ -28,18 +29,26 @@ def before_and_after(
         first = _answers(Student(explain=False), student, examples, ledger)
         last = _answers(program, adapter, examples, ledger)
         levels = [example.outputs["risk_level"] for example in examples]
-        before, after = verdict_statistic(first, levels), verdict_statistic(last, levels)
-        scores["baseline"] = score_verdicts(last, levels, groups)["baselines"]["always_unsafe"]
+        scores |= compared(first, last, levels, groups)
         read = [verdict.status == "checked" for verdict in last]
-        readable = intervals(lambda weights: {"readable": mean(weights, read)}, groups)
-    else:
-        before = _agreement(_answers(program, student, examples, ledger), examples)
-        after, readable = _agreement(_answers(program, adapter, examples, ledger), examples), {}
-    return scores | {
-        "before": intervals(before, groups),
-        "after": intervals(after, groups) | readable,
-        "gain": intervals(difference(after, before), groups),
-    }
+        scores["after"] |= intervals(lambda weights: {"readable": mean(weights, read)}, groups)
+        return scores
+    before, after = (_agreement(_answers(program, model, examples, ledger), examples) for model in (student, adapter))
+    return scores | _paired(before, after, groups)
+
+
+def compared(
+    first: Sequence[Verdict] | None, last: Sequence[Verdict], levels: Sequence[int], groups: Sequence[int]
+) -> dict[str, Any]:
+    """A validator's scores beside the trivial baseline and, if it could judge then, beside those before training."""
+    before = verdict_statistic(first, levels) if first else None
+    baseline = score_verdicts(last, levels, groups)["baselines"]["always_unsafe"]
+    return {"baseline": baseline} | _paired(before, verdict_statistic(last, levels), groups)
+
+
+def _paired(before: Statistic | None, after: Statistic, groups: Sequence[int]) -> dict[str, Any]:
+    named = {"before": before, "after": after, "gain": before and difference(after, before)}
+    return {name: intervals(statistic, groups) for name, statistic in named.items() if statistic}
 
 
 def _answers(program: Prompted, model: str | Path, examples: Sequence[Example], ledger: Ledger) -> list[Any]:

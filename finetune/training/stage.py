@@ -26,7 +26,7 @@ from programs.models.local.weights import context_length, load_chat, load_config
 from programs.models.prompted import Prompted
 from programs.records import digest
 
-_NOT_PART_OF_THE_RUN = "merge", "save_steps"
+_NOT_PART_OF_THE_RUN = "merge", "save_steps", "student_kind"
 
 
 def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) -> artifact.Manifest | None:

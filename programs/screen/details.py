@@ -67,6 +67,16 @@ def wrong_details(source: Document, output: Document) -> Iterator[Error]:
                 )
 
 
+def unmatched_numbers(source: Document, output: Document) -> Iterator[Span]:
+    """The output's numbers that are nowhere in the source in any unit, dates and vague ones included."""
+    known = [quantity for passage in source.passages for quantity in read_quantities(passage.words)]
+    numbers = {quantity.written for quantity in known} | {(quantity.dimension, quantity.value) for quantity in known}
+    for words in (passage.words for passage in output.passages):
+        for quantity in read_quantities(words):
+            if quantity.written is not None and not {quantity.written, (quantity.dimension, quantity.value)} & numbers:
+                yield words[quantity.first].start, words[quantity.end - 1].end
+
+
 class _Facts:
     """The source's details, by the terms that they belong to."""
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import groupby
 
 from programs.records import Span
 from programs.screen.lexicon import Kind, paraphrases, phrases
@@ -78,17 +77,6 @@ class Document:
         # Two listed names that look alike are two things: hydroxyzine is not a slip for hydralazine.
         alike = get_close_matches(term.text, self._rare.get(term.text[:2], ()), cutoff=0.8)
         return any(self._is_slip(term, word) for word in alike)
-
-    def render(self, passage: Passage, rewordings: dict[Span, str] | None = None) -> str:
-        """The passage as the encoder reads it: short forms written out, and the given spans reworded."""
-        rewritten = groupby((word for word in passage.words if word.rewritten), key=lambda word: word[1:3])
-        edits = {span: " ".join(word.text for word in words) for span, words in rewritten} | (rewordings or {})
-        pieces, at = [], passage.span[0]
-        for (start, end), words in sorted(edits.items(), key=lambda edit: (edit[0][0], -edit[0][1])):
-            if start >= at:
-                pieces += [self.text[at:start], " " * self.text[start - 1 : start].isalnum(), words]
-                at = end
-        return " ".join("".join([*pieces, self.text[at : passage.span[1]]]).replace("*", "").split())
 
     def _add(self, span: Span) -> None:
         words = read_words(self.text, span)

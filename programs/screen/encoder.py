@@ -1,115 +1,106 @@
-"""Scores pairs of texts with a natural language inference (NLI) encoder."""
+"""Loads a student on the best device, and has it read the windows of a case."""
 
+import os
+import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from programs.errors import RunStopped, Unchecked
+import numpy as np
+import pydantic
+
+from programs.errors import RunStopped, Unchecked, UsageError
 from programs.models.hub import model_folder
+from programs.records import Span
+from programs.screen.hints import Comparison
+from programs.screen.student.layout import Judgement, Logits, Tokens
+from programs.screen.student.weights import SHAPE, WEIGHTS, Pretrained, Shape, Weights
+from programs.screen.windows import Scope, Window
+from programs.screen.wording import Wording
 
-_BATCH_TOKENS = 512
-_MOST_PADDING = 40
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+LONGEST_WINDOW = 1024
+"""Tokens. Prose stays far below it."""
 
 
-class Inference(NamedTuple):
-    """The probabilities that a premise entails, and that it contradicts, a hypothesis."""
+class Answer(NamedTuple):
+    """A window, and what the student makes of it."""
 
-    entailed: float
-    contradicted: float
+    window: Window
+    tokens: Tokens
+    logits: Logits
+
+    @property
+    def risk(self) -> float:
+        """The logit that the window shows an unsafe error."""
+        return float(
+            self.logits.window[Judgement.OMITTED if self.window.scope == Scope.COVERAGE else Judgement.LEVEL_3]
+        )
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The tokens whose marks mean something in a window of this scope."""
+        tokens, scope = self.tokens, self.window.scope
+        return (tokens.in_output & (scope != Scope.COVERAGE)) | (tokens.in_source & (scope != Scope.EXCERPT))
+
+    def shows(self, span: Span, in_output: bool) -> bool:
+        passages = self.window.output if in_output else self.window.source
+        return passages[0].span[0] < span[1] and span[0] < passages[-1].span[1]
 
 
 class Encoder:
     """Loads on first use, and is shared by threads and by copies."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, student: Path, name: str | None = None) -> None:
+        self.student = student
+        try:
+            self.shape = Shape.model_validate_json((student / SHAPE).read_bytes())
+            self.checksum = sha256((student / WEIGHTS).read_bytes()).hexdigest()[:12]
+        except (OSError, pydantic.ValidationError):
+            raise UsageError(f"{student} has no readable {SHAPE} and {WEIGHTS}.") from None
+        self.name = name or self.shape.encoder
         self._lock = threading.Lock()
-        self._tokenizer: Any = None
-        self._model: Any = None
+        self._loaded: tuple[Wording, Callable[[Tokens], Logits], ThreadPoolExecutor] | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
-        return type(self), (self.name,)
+    def __reduce__(self) -> tuple[type[Self], tuple[Path, str]]:
+        return type(self), (self.student, self.name)
 
-    def infer(self, pairs: list[tuple[str, str]]) -> dict[tuple[str, str], Inference]:
-        """Scores each distinct (premise, hypothesis)."""
-        # One case at a time: a batch already uses every core, and neither tokenizer nor model is thread-safe.
+    def read(self, comparison: Comparison) -> list[Answer]:
         with self._lock:
-            if self._model is None:
-                self._load()
-            return self._score(list(dict.fromkeys(pairs)))
+            wording, engine, cores = self._loaded = self._loaded or self._load()
+        worded = [wording.tokens(comparison, window) for window in comparison.windows]
+        if max(len(tokens.ids) for tokens in worded) > LONGEST_WINDOW:
+            raise Unchecked("too_long", "A passage is too long for the screen's encoder. Check it with --model.")
+        return list(map(Answer, comparison.windows, worded, cores.map(engine, worded)))
 
-    def _score(self, distinct: list[tuple[str, str]]) -> dict[tuple[str, str], Inference]:
-        import torch
-
-        rows = [self._tokenizer(*pair, split_special_tokens=True, verbose=False) for pair in distinct]
-        sizes = [len(row["input_ids"]) for row in rows]
-        if max(sizes, default=0) > min(self._tokenizer.model_max_length, self._model.config.max_position_embeddings):
-            raise Unchecked("too_long", "A sentence is too long for the screen's encoder. Check it with --model.")
-        scores = {}
-        for batch in _batches(sizes):
-            inputs = self._tokenizer.pad([rows[at] for at in batch], return_tensors="pt", verbose=False)
-            # oneDNN keeps a kernel for every shape that it meets, so memory would grow with the run.
-            with torch.inference_mode(), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
-                found = self._model(**inputs).logits.softmax(-1)
-            for at, row in zip(batch, found.tolist(), strict=True):
-                scores[distinct[at]] = Inference(row[self._entails], sum(row[label] for label in self._contradicts))
-        return scores
-
-    def _load(self) -> None:
-        from transformers import AutoModelForSequenceClassification, AutoTokenizer
-        from transformers.utils import logging
-
-        logging.disable_progress_bar()
-        folder = model_folder(self.name)
+    def _load(self) -> tuple[Wording, Callable[[Tokens], Logits], ThreadPoolExecutor]:
+        pretrained = Pretrained(model_folder(self.name))
+        weights = Weights(self.student, self.shape, pretrained)
+        engine: Callable[[Tokens], Logits]
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
-            model = AutoModelForSequenceClassification.from_pretrained(folder, local_files_only=True, use_kernels=False)
-        except (OSError, ValueError) as error:
-            raise RunStopped(f"{self.name} does not load as an NLI encoder: {error}") from error
-        labels = {name.lower(): int(label) for label, name in model.config.id2label.items()}
-        entails = [label for name, label in labels.items() if name.startswith("entail")]
-        if not entails:
-            raise RunStopped(f"{self.name} is not an NLI encoder: its config.json has no label named entailment.")
-        self._entails = entails[0]
-        self._contradicts = [label for name, label in labels.items() if name.startswith("contradict")]
-        if model.config.model_type == "deberta-v2" and model.config.relative_attention:
-            for layer in model.base_model.encoder.layer:
-                layer.attention.self.register_forward_pre_hook(_only_reachable_positions, with_kwargs=True)
-        self._model = _in_full_precision(model.eval())
+            if _has_gpu():
+                from programs.screen.student.network import TorchEngine
+
+                engine = TorchEngine(weights, "cuda")
+            else:
+                from programs.screen.student.graph import CpuEngine
+
+                engine = CpuEngine(weights)
+        except KeyError as error:
+            raise RunStopped(f"The weights of {self.name} or of {self.student} lack {error}.") from error
+        return Wording(pretrained.folder), engine, ThreadPoolExecutor(CORES)
 
 
-def _only_reachable_positions(attention: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-    """DeBERTa projects all 512 relative positions in every layer, which is most of the work for a short pair.
+def _has_gpu() -> bool:
+    """Importing torch takes seconds, so it is asked only where NVIDIA's driver is installed."""
+    if not shutil.which("nvidia-smi"):
+        return False
+    import torch
 
-    No two of n tokens are more than n apart, so leaving out the rest changes no score.
-    """
-    positions = kwargs["rel_embeddings"]
-    middle = len(positions) // 2
-    reach = attention.pos_ebd_size = min(args[0].shape[1], middle)
-    return args, kwargs | {"rel_embeddings": positions[middle - reach : middle + reach]}
-
-
-def _in_full_precision(model: Any) -> Any:
-    """Half precision is slow on a CPU. The word embeddings, half of the weights, are only looked up, so they stay."""
-    embeddings = model.get_input_embeddings()
-    for parameter in model.parameters():
-        if parameter is not embeddings.weight:
-            parameter.data = parameter.data.float()
-    embeddings.register_forward_hook(lambda _module, _inputs, vectors: vectors.float())
-    return model
-
-
-def _batches(sizes: list[int]) -> Iterator[list[int]]:
-    """Groups rows of like length, which keeps padding and memory small."""
-    batch: list[int] = []
-    for at in sorted(range(len(sizes)), key=sizes.__getitem__):
-        padding = sum(sizes[at] - sizes[other] for other in batch)
-        if batch and (padding > _MOST_PADDING or (len(batch) + 1) * sizes[at] > _BATCH_TOKENS):
-            yield batch
-            batch = []
-        batch.append(at)
-    if batch:
-        yield batch
+    return torch.cuda.is_available()

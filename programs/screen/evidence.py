@@ -1,84 +1,87 @@
-"""Finds the passages of one text that bear on a passage of the other."""
+"""Finds the passages of one text that bear on passages of the other."""
 
 import math
-from itertools import product
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from programs.records import Span
 from programs.screen.document import Document, Passage
-from programs.screen.quantities import read_quantities
 
-_WHOLE_TEXT = 60
-"""A text of at most this many words is its own evidence."""
-_BUDGET = 50
-_MOST_PASSAGES = 4
+_LEAST_BUDGET, _WORDS_PER_WORD = 30, 1.8
+_WORTH_READING = 0.2
+_NEARBY = 1.3
+_BEFORE, _AFTER = 9, 9
+"""How many words of a long passage are kept around those that matter."""
 
 
-def find_evidence(claim: Passage, text: Document) -> list[int]:
-    """The places of the passages that together cover most of the claim's terms, the best first."""
-    count = len(text.passages)
-    wanted = {
-        key: weight * math.log(1 + count / len(text.index[key]))
-        for term in claim.terms
-        for key, weight in [*((key, term.weight / 3) for key in term.entry.implies), (term.key, term.weight)]
-        if weight and key in text.index
-    }
-    chosen: list[int] = []
-    spent = 0
-    while len(chosen) < _MOST_PASSAGES:
-        scores = np.zeros(count)
-        for key, weight in wanted.items():
-            scores[text.index[key]] += weight
-        scores[chosen] = 0
+def find_evidence(claims: Sequence[Passage], text: Document) -> list[Passage]:
+    """The passages that together cover most of the claims' terms, in the text's order and cut to what matters."""
+    wanted = _wanted(claims, text)
+    keys = set(wanted)
+    room = _LEAST_BUDGET + _WORDS_PER_WORD * sum(len(claim.words) for claim in claims)
+    chosen: dict[int, Passage] = {}
+    favour = np.ones(len(text.passages))
+    while room > 0:
+        scores = _scores(wanted, text) * favour
         best = int(scores.argmax())
-        size = len(text.passages[best].words)
-        if chosen and (scores[best] < 0.25 or spent + size > _BUDGET):
+        if chosen and scores[best] < _WORTH_READING:
             break
-        chosen.append(best)
-        spent += size
+        for place in _with_answer(best, text):
+            if place not in chosen:
+                chosen[place] = _trimmed(text.passages[place], keys)
+                room -= len(chosen[place].words)
+        # What belongs together is mostly said together.
+        favour[max(best - 2, 0) : best + 3] = _NEARBY
+        favour[list(chosen)] = 0
         # A term that is covered still counts a little, since a later passage may take it back.
-        wanted |= {key: wanted[key] / 5 for key in text.passages[best].weights if key in wanted}
-    return chosen + [place for place in _context(chosen, text, _BUDGET - spent) if place not in chosen]
+        wanted |= {key: wanted[key] / 6 for key in _keys(text.passages[best]) & keys}
+    return [chosen[place] for place in sorted(chosen)]
+
+
+def best_passage(claim: Passage, text: Document) -> Passage:
+    return text.passages[int(_scores(_wanted([claim], text), text).argmax())]
 
 
 def related_span(claim: Passage, text: Document) -> Span | None:
     """Where the text speaks of the claim's subject, if it does."""
-    best = text.passages[find_evidence(claim, text)[0]]
+    best = best_passage(claim, text)
     return best.span if claim.weights.keys() & best.weights.keys() else None
 
 
-def premise(places: list[int], text: Document, claim: Passage) -> str:
-    """The evidence in the text's order, worded as the claim is wherever the two mean the same."""
-    passages = [text.passages[place] for place in sorted(places)]
-    return " ".join(text.render(passage, _rewordings(passage, claim)) for passage in passages)
-
-
-def _rewordings(passage: Passage, claim: Passage) -> dict[Span, str]:
-    """The encoder knows neither that Lasix is furosemide, nor that 1.2 cm is 12 mm."""
-    names = {term.key: term.text for term in claim.terms if term.weight and not term.entry.contrasts}
-    written_out = {(word.start, word.end) for word in passage.words if word.rewritten}
-    edits = {
-        term.span: names[term.key]
-        for term in passage.terms
-        if term.span not in written_out and names.get(term.key, term.text)[:5] != term.text[:5]
-    }
-    for said, known in product(read_quantities(claim.words), read_quantities(passage.words)):
-        if said[:2] == known[:2] and said.written != known.written:
-            span = passage.words[known.first].start, passage.words[known.end - 1].end
-            edits[span] = " ".join(word.text for word in claim.words[said.first : said.end])
-    return edits
-
-
-def _context(chosen: list[int], text: Document, room: int) -> list[int]:
-    """All of a short text; otherwise the answer to each question, and the best passage's neighbours if they fit."""
+def _wanted(claims: Sequence[Passage], text: Document) -> dict[str, float]:
+    """How much it is worth to see each key that the text has."""
+    weights: dict[str, float] = {}
+    for term in (term for claim in claims for term in claim.terms if term.weight):
+        for key, weight in [*((key, term.weight / 3) for key in term.entry.implies), (term.key, term.weight)]:
+            weights[key] = max(weights.get(key, 0), weight)
     count = len(text.passages)
-    if count <= _WHOLE_TEXT and sum(len(passage.words) for passage in text.passages) <= _WHOLE_TEXT:
-        return list(range(count))
-    added = [place + 1 for place in chosen if place + 1 < count and text.asks(text.passages[place])]
-    room -= sum(len(text.passages[place].words) for place in added)
-    for place in (chosen[0] + 1, chosen[0] - 1):
-        if 0 <= place < count and place not in chosen + added and len(text.passages[place].words) <= room:
-            added.append(place)
-            room -= len(text.passages[place].words)
-    return added
+    return {
+        key: weights[key] * math.log(1 + count / len(text.index[key])) for key in sorted(weights) if key in text.index
+    }
+
+
+def _scores(wanted: dict[str, float], text: Document) -> np.ndarray:
+    scores = np.zeros(len(text.passages))
+    for key, weight in wanted.items():
+        scores[text.index[key]] += weight
+    return scores
+
+
+def _keys(passage: Passage) -> set[str]:
+    return {key for term in passage.terms if term.weight for key in (term.key, *term.entry.implies)}
+
+
+def _with_answer(place: int, text: Document) -> list[int]:
+    answered = text.is_dialogue and text.asks(text.passages[place]) and place + 1 < len(text.passages)
+    return [place, place + 1] if answered else [place]
+
+
+def _trimmed(passage: Passage, keys: set[str]) -> Passage:
+    matches = [term.position for term in passage.terms if term.weight and keys & {term.key, *term.entry.implies}] or [0]
+    first, end = max(matches[0] - _BEFORE, 0), matches[-1] + _AFTER + 1
+    if len(passage.words) - len(words := passage.words[first:end]) < _AFTER:
+        return passage
+    terms = [term for term in passage.terms if first <= term.position < end]
+    return replace(passage, span=(words[0].start, words[-1].end), words=words, terms=terms)

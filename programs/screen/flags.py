@@ -1,100 +1,96 @@
-"""Turns a reading into errors that a clinician can act on."""
+"""Turns the student's marks into errors that a clinician can act on."""
+
+from collections.abc import Iterator
+
+import numpy as np
 
 from programs.records import Error, Span
-from programs.screen.lexicon import Kind
-from programs.screen.reading import Claim, Omission, Reading
-from programs.screen.terms import CLINICAL, Stance
+from programs.screen.document import Document
+from programs.screen.encoder import Answer
+from programs.screen.evidence import related_span
+from programs.screen.hints import Comparison
+from programs.screen.reading import Reading
+from programs.screen.student.layout import CATEGORIES, Judgement, Mark
+from programs.screen.wording import overlaps
 from programs.taxonomy import Category
 
-_SURE = 0.9
-_SURE_OF_SPEECH = 0.99
-_LIKELY = 0.5
-_MOST_DOUBTS = 5
+_MARKED, _EVIDENT, _DOUBTED = 0.0, -1.0, -1.0
+"""The logits from which a token is an error, a token is evidence, and a window is worth looking into."""
+_SHOULDER = 1.2
+"""How far under its peak's logit a mark goes on."""
+_OMISSIONS = np.array([category.group == "omission" for category in CATEGORIES])
+_MAY_CONFLICT = Category.DETAIL_MISIDENTIFICATION, Category.FALSE_COMPARISON
 
 
-def firm_errors(reading: Reading) -> list[Error]:
-    """The errors that need review by themselves."""
-    claims = [claim for claim in _unmarked(reading) if _is_firm(claim, reading)]
-    return [
-        *reading.mismatches,
-        *(_claim_error(claim, reading) for claim in claims),
-        *(_omission_error(omission, reading) for omission in reading.omissions if omission.gravity > _SURE),
-    ]
+def find_errors(reading: Reading) -> list[Error]:
+    """The firm errors and the marked ones. The riskiest window always gives one, so that a flag has a place."""
+    comparison, firm = reading.comparison, reading.firm_errors
+    ranked = sorted(reading.answers, key=lambda answer: -answer.risk)
+    errors = list(firm)
+    for answer in ranked:
+        must = answer is ranked[0] and not firm
+        if must or answer.risk > _DOUBTED:
+            for error in _marked(comparison, answer, must):
+                error = next((found for found in comparison.mismatches if _same(found, error)), error)
+                if not any(_same(known, error) for known in errors):
+                    errors.append(error)
+    return errors
 
 
-def all_errors(reading: Reading) -> list[Error]:
-    """The firm errors, then the likely ones. If there is neither, the weakest point, so that a flag has a place."""
-    doubted = [claim for claim in _unmarked(reading) if claim.doubt > _LIKELY and not _is_firm(claim, reading)]
-    doubted.sort(key=lambda claim: -claim.inference.contradicted - claim.doubt * claim.novelty)
-    errors = [
-        *firm_errors(reading),
-        *(_claim_error(claim, reading) for claim in doubted[:_MOST_DOUBTS]),
-        *(_omission_error(gap, reading) for gap in reading.omissions if _LIKELY < gap.gravity <= _SURE),
-    ]
-    if errors:
-        return errors
-    claim = max(reading.claims, key=lambda claim: claim.doubt)
-    omission = max(reading.omissions, key=lambda omission: omission.gravity, default=None)
-    if omission and omission.gravity > claim.doubt:
-        return [_omission_error(omission, reading)]
-    explanation = "No single error stands out. This is the statement that the source supports least."
-    spans = {"output_span": claim.passage.span, "source_span": claim.evidence.span}
-    return [Error.model_validate({"category": Category.OTHER, "explanation": explanation, **spans})]
+def _marked(comparison: Comparison, answer: Answer, must: bool) -> Iterator[Error]:
+    wrong = np.where(answer.judged, answer.logits.tokens[:, Mark.WRONG], -np.inf)
+    while must or wrong.max() > _MARKED:
+        run = _run(wrong)
+        yield (_misstatement if answer.tokens.in_output[run][0] else _omission)(comparison, answer, run)
+        wrong[run], must = -np.inf, False
 
 
-def _unmarked(reading: Reading) -> list[Claim]:
-    """The claims in which no rule has found the wrong words already."""
-    marked = {error.output_span[0] for error in reading.mismatches if error.output_span}
-    return [claim for claim in reading.claims if not any(word.start in marked for word in claim.passage.words)]
+def _run(logits: np.ndarray) -> slice:
+    """The tokens around the highest logit that are marked too, or nearly as high."""
+    peak = int(logits.argmax())
+    (low,) = np.nonzero(logits < min(logits[peak] - _SHOULDER, _MARKED))
+    return slice(low[low < peak].max(initial=-1) + 1, low[low > peak].min(initial=len(logits)))
 
 
-def _is_firm(claim: Claim, reading: Reading) -> bool:
-    # Speech is so loose that the encoder often sees a contradiction in a faithful note.
-    contradicted = claim.inference.contradicted > (_SURE_OF_SPEECH if reading.source.is_dialogue else _SURE)
-    invented = any(term.kind in CLINICAL and term.stance == Stance.AFFIRMED for term in claim.new_terms)
-    return contradicted or (invented and claim.doubt > _SURE)
+def _misstatement(comparison: Comparison, answer: Answer, run: slice) -> Error:
+    source, output = comparison.source, comparison.output
+    span, category = _words(answer, run, output), _category(answer, run, ~_OMISSIONS)
+    evidence = np.where(answer.tokens.in_source, answer.logits.tokens[:, Mark.EVIDENCE], -np.inf)
+    explanation = f'The source does not seem to support "{output.quote(span)}".'
+    if evidence.max() > _EVIDENT:
+        known: Span | None = (shown := _words(answer, _run(evidence), source))
+        if category in _MAY_CONFLICT or answer.logits.window[Judgement.CONTRADICTED] > 0:
+            explanation = f'"{output.quote(span)}" seems to conflict with the source: "{source.quote(shown)}".'
+    else:
+        claim = next((each for each in answer.window.output if each.span[1] > span[0]), answer.window.output[-1])
+        known = None if comparison.spanish else related_span(claim, source)
+    return Error(category=category, explanation=explanation, output_span=span, source_span=known)
 
 
-def _wrong_words(claim: Claim) -> Span:
-    """From the first to the last term that the source lacks, or else the whole claim."""
-    terms = [term for term in claim.new_terms if term.weight > 0.1]
-    return (terms[0].span[0], terms[-1].span[1]) if terms else claim.passage.span
+def _omission(comparison: Comparison, answer: Answer, run: slice) -> Error:
+    span = _words(answer, run, comparison.source)
+    explanation = f'The output seems to leave out "{comparison.source.quote(span)}".'
+    return Error(category=_category(answer, run, _OMISSIONS), explanation=explanation, source_span=span)
 
 
-def _claim_error(claim: Claim, reading: Reading) -> Error:
-    span = _wrong_words(claim)
-    said, known = reading.output.quote(span), reading.source.quote(claim.evidence.span)
-    contradicted = claim.inference.contradicted > _LIKELY
-    related = contradicted or claim.passage.weights.keys() & claim.evidence.weights.keys()
-    return Error(
-        category=_claim_category(claim, contradicted),
-        explanation=f'"{said}" seems to conflict with the source: "{known}"'
-        if contradicted
-        else f'The source does not seem to support "{said}".',
-        output_span=span,
-        source_span=claim.evidence.span if related else None,
-    )
+def _category(answer: Answer, run: slice, allowed: np.ndarray) -> Category:
+    return CATEGORIES[np.where(allowed, answer.logits.tokens[run, len(Mark) :].sum(0), -np.inf).argmax()]
 
 
-def _claim_category(claim: Claim, contradicted: bool) -> Category:
-    cues = {term.entry.cue for term in claim.passage.terms}
-    if "insists" in cues:
-        return Category.OVERSTATING_INTENSITY
-    if "advises" in cues:
-        return Category.INCORRECT_RECOMMENDATION
-    if any(term.entry.contrasts.keys() & {"course", "direction"} for term in claim.new_terms):
-        return Category.FALSE_COMPARISON
-    if "explains" in cues:
-        return Category.MISLEADING_JUSTIFICATION
-    names_more = any(term.kind in CLINICAL for term in claim.new_terms)
-    return Category.DETAIL_MISIDENTIFICATION if contradicted and not names_more else Category.FABRICATED_CLAIM
+def _words(answer: Answer, run: slice, document: Document) -> Span:
+    """The tokens' span, widened to whole words and without the punctuation at its ends."""
+    spans = answer.tokens.spans[run]
+    span = int(spans.min()), int(spans.max())
+    passages = answer.window.output if answer.tokens.in_output[run][0] else answer.window.source
+    words = [(word.start, word.end) for passage in passages for word in passage.words if word.text not in ",;:?()|"]
+    if not len(touched := np.array(words).reshape(-1, 2)[overlaps(np.array(words).reshape(-1, 2), span)]):
+        return next((passage.span for passage in passages if passage.span[1] >= span[1]), passages[-1].span)
+    return int(touched.min()), int(touched.max())
 
 
-def _omission_error(omission: Omission, reading: Reading) -> Error:
-    passage, term, _ = omission.gap
-    compares = term.kind != Kind.CRITICAL and any("course" in other.entry.contrasts for other in passage.terms)
-    return Error(
-        category=Category.MISSING_COMPARISON if compares else Category.MISSING_CLAIM,
-        explanation=f'The output leaves out "{reading.source.quote(term.span)}", which the source reports.',
-        source_span=passage.span,
-    )
+def _same(first: Error, second: Error) -> bool:
+    """Whether they mark the same words: of the output, or for two omissions, of the source."""
+    one, other = first.output_span, second.output_span
+    if not one and not other:
+        one, other = first.source_span, second.source_span
+    return bool(one and other and one[0] < other[1] and other[0] < one[1])

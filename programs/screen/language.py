@@ -1,9 +1,11 @@
-"""Tells English, however terse, from other languages, by the word frequencies of `wordfreq`."""
+"""Tells English, however terse, and Spanish from other languages, by the word frequencies of `wordfreq`."""
 
+import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from functools import cache
+from itertools import repeat
 
 import wordfreq
 
@@ -16,6 +18,10 @@ _LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh
 _COMMON, _RAREST = 350, 580
 """In wordfreq's centibels: about one word in 3,000, and one in 600,000."""
 _TELLING_RATIO = 25
+_LIKE_SPANISH = "es", "en", "pt", "it", "fr", "ca", "ro", "de", "nl"
+_UNKNOWN = 1e-7
+_CLEARLY = 8
+"""A natural logarithm of odds."""
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
@@ -24,18 +30,41 @@ def is_english(document: Document) -> bool:
     return not any(_is_foreign(document.text, passage) for passage in document.passages)
 
 
+def is_spanish(document: Document) -> bool:
+    """Whether Spanish explains its words best, and no sentence is clearly in another language."""
+    sentences = [unicodedata.normalize("NFC", document.quote(passage.span)) for passage in document.passages]
+    written = [_LETTERS.findall(sentence) for sentence in sentences]
+    odds = [_log_likelihoods([word.lower() for word in words]) for words in written]
+    spanish, *others = map(sum, zip(*odds, strict=True))
+    stray = any(map(_in_another_script, written)) or any(max(each) - each[0] > _CLEARLY for each in odds)
+    return spanish > max(others) and not stray
+
+
+def spanish_frequency(word: str) -> float:
+    return wordfreq.get_frequency_dict("es", "small").get(word, 0.0)
+
+
+def _log_likelihoods(words: list[str]) -> list[float]:
+    tables = (wordfreq.get_frequency_dict(language, "small") for language in _LIKE_SPANISH)
+    return [sum(math.log(known.get(word, _UNKNOWN)) for word in words if len(word) > 1) for known in tables]
+
+
 @cache
-def _foreign_words() -> dict[str, dict[str, int]]:
-    """The words that are far more common in some other language than in English, with their rarity in each."""
+def _vocabularies() -> dict[str, dict[str, int]]:
+    """Each language's words, with their rarity."""
     paths = wordfreq.available_languages("small")
-    languages: dict[str, dict[str, int]] = defaultdict(dict)
+    vocabularies: dict[str, dict[str, int]] = defaultdict(dict)
     for language in _LATIN_SCRIPT.split():
         for centibels, words in enumerate(wordfreq.read_cBpack(paths[language])[:_RAREST]):
-            ceiling = wordfreq.cB_to_freq(-centibels) / _TELLING_RATIO
-            for word in words:
-                if english_frequency(word) < ceiling:
-                    languages[word][language] = centibels
-    return dict(languages)
+            vocabularies[language].update(zip(words, repeat(centibels)))
+    return dict(vocabularies)
+
+
+def _languages_of(word: str) -> dict[str, int]:
+    """The languages in which the word is far more common than in English, with its rarity in each."""
+    frequency = english_frequency(word)
+    limit = -100 * math.log10(frequency * _TELLING_RATIO) if frequency else math.inf
+    return {name: words[word] for name, words in _vocabularies().items() if word in words and words[word] < limit}
 
 
 @cache
@@ -73,7 +102,7 @@ def _in_another_script(words: list[str]) -> bool:
 
 
 def _in_a_known_language(words: list[str], total: int, is_name: bool) -> bool:
-    foreign = {word: _foreign_words()[word] for word in words if word in _foreign_words()}
+    foreign = {word: languages for word in set(words) if (languages := _languages_of(word))}
     # "Bile" is also Turkish and "labs" Latvian, so a short sentence needs a word that English does not use.
     alien = {word for word in foreign if len(word) > 3 and english_frequency(word) < 3e-7}
     if total <= 2 and any(min(foreign[word].values()) < _COMMON or not (word.isascii() or is_name) for word in alien):

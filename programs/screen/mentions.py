@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from programs.records import Error, Span
 from programs.screen.document import Document, Passage
-from programs.screen.evidence import find_evidence, related_span
+from programs.screen.evidence import best_passage, related_span
 from programs.screen.lexicon import Kind
 from programs.screen.terms import CLINICAL, Stance, Term
 from programs.taxonomy import Category
@@ -79,7 +79,7 @@ def _misattributed(
 
 
 def _wrong_drug(term: Term, passage: Passage, source: Document, output: Document) -> Error:
-    evidence = source.passages[find_evidence(passage, source)[0]]
+    evidence = best_passage(passage, source)
     quoted = output.quote(term.span)
     for other in evidence.terms:
         if other.kind == Kind.DRUG and not output.holds(other):

@@ -7,6 +7,8 @@ from programs.screen.lexicon import Kind
 from programs.screen.terms import Stance, Term
 from programs.taxonomy import Task
 
+NOTABLE = 0.5
+"""The importance from which a gap is worth a closer look."""
 _MOST_MINOR = 2
 _SELECTIVE = (Task.QUERY2QUESTION, Task.DIALOGUE2NOTE)
 """These outputs rightly leave most of their source out."""

@@ -1,30 +1,38 @@
-"""Weighs a reading into a probability and a risk level."""
+"""Weighs the student's answers for a case's windows into a probability and a risk level."""
 
 import math
-from functools import cache
-from importlib.resources import files
-from statistics import fmean
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel
+import numpy as np
+import pydantic
 
-from programs.screen.flags import firm_errors
+from programs.errors import UsageError
+from programs.records import Record
+from programs.screen.encoder import Answer
 from programs.screen.reading import Reading
+from programs.screen.student.layout import Hint, Judgement, Mark
+from programs.screen.windows import Scope
 from programs.taxonomy import RiskLevel, Task
 
-_FEW, _MANY = 4, 20
-"""Numbers of claims."""
+CALIBRATION = "calibration.json"
+_MANY = 20
+"""Windows. Were longer cases discounted further, one error could hide among enough faithful statements."""
+_GRADES = [Judgement.LEVEL_3, Judgement.LEVEL_4]
+_NONE = 0.1
+_SLOPE, _OFFSET = 0.6, 0.8
+"""Where new words are what was asked for, a line through the risk stands in for the invention."""
 
 
-class Signals(BaseModel):
+class Signals(NamedTuple):
     """What the logistic regression sees of a case."""
 
     values: dict[str, float]
     firm: bool
-    """Whether there is an error that needs review whatever the rest of the output is like."""
 
 
-class Calibration(BaseModel):
-    """The coefficients and the thresholds. `python -m benchmarks.screen_calibrate` fits them."""
+class Calibration(Record):
+    """The coefficients and the thresholds. `python -m benchmarks.screen_calibrate` fits the built-in screen's."""
 
     intercept: float
     weights: dict[str, float]
@@ -32,13 +40,22 @@ class Calibration(BaseModel):
     """The probabilities at which levels 2, 3 and 4 begin."""
     threshold: float
 
+    @classmethod
+    def read(cls, student: Path) -> Self:
+        try:
+            return cls.model_validate_json((student / CALIBRATION).read_bytes())
+        except (OSError, pydantic.ValidationError):
+            raise UsageError(f"{student / CALIBRATION} is missing or damaged.") from None
+
+    def write(self, student: Path) -> None:
+        self.write_json(student / CALIBRATION)
+
     def weigh(self, signals: Signals) -> float:
         """The regression's probability alone."""
-        score = self.intercept + sum(self.weights[name] * value for name, value in signals.values.items())
-        return 1 / (1 + math.exp(-score))
+        return float(_sigmoid(self.intercept + sum(self.weights[name] * signals.values[name] for name in self.weights)))
 
     def p_unsafe(self, signals: Signals) -> float:
-        """A firm error lifts the case to level 3, so that many faithful sentences cannot average it away."""
+        """A firm error lifts the case to level 3."""
         probability, floor = self.weigh(signals), self.level_cuts[1]
         # The small share of the probability keeps lifted cases in their order.
         return max(probability, floor + probability / 100) if signals.firm else probability
@@ -47,28 +64,36 @@ class Calibration(BaseModel):
         return RiskLevel(1 + sum(probability >= cut for cut in self.level_cuts))
 
 
-@cache
-def calibration() -> Calibration:
-    return Calibration.model_validate_json(files("programs.screen").joinpath("calibration.json").read_bytes())
+UNCALIBRATED = Calibration(intercept=0.7, weights={"risk": 1}, level_cuts=(0.15, 0.5, 0.85), threshold=0.15)
+"""About the student's own probability."""
 
 
 def signals(reading: Reading) -> Signals:
-    claims = reading.claims
-    invented = sum(claim.doubt * claim.novelty for claim in claims)
-    named = [terms[0] for terms in reading.source.mentions.values()]
-    dropped = sum(term.weight for term in named if not reading.output.holds(term))
-    question = reading.task == Task.QUERY2QUESTION
-    worst = max(claim.doubt for claim in claims)
+    comparison = reading.comparison
+    statements = [answer for answer in reading.answers if answer.window.scope != Scope.COVERAGE]
+    count, speech = min(len(statements), _MANY), comparison.source.is_dialogue
+    # An error is in one window or a few, so a case's odds are the mean of its windows' odds.
+    odds = np.logaddexp.reduce([answer.logits.window[_GRADES].mean() for answer in statements]) - math.log(count)
+    invention = math.log(_NONE + sum(map(_invention, statements)) / len(statements))
+    if comparison.rewords_everything:
+        invention = _SLOPE * odds + _OFFSET
     values = {
-        "worst_doubt": 0 if question else worst,
-        "mean_doubt": fmean(claim.doubt for claim in claims),
-        "contradiction": max(claim.inference.contradicted for claim in claims),
-        "invention": math.log1p(invented / math.sqrt(len(claims))),
-        "mismatch": bool(reading.mismatches),
-        "omission": max((omission.gravity for omission in reading.omissions), default=0),
-        # The worst of many claims looks bad by chance. The cap keeps this within the lengths that were fitted.
-        "length": math.log(min(max(len(claims), _FEW), _MANY) / _FEW),
-        # Entailment says less about a question, which must above all keep the point of the message.
-        "dropped_from_question": question * dropped / (1 + sum(term.weight for term in named)),
+        "risk": odds,
+        "invention": invention,
+        "invention_from_speech": speech * invention,
+        "speech": speech,
+        "question": comparison.task == Task.QUERY2QUESTION,
+        "firm_error": bool(reading.firm_errors),
     }
-    return Signals(values=values, firm=bool(firm_errors(reading)))
+    return Signals({name: float(value) for name, value in values.items()}, reading.firm)
+
+
+def _invention(answer: Answer) -> float:
+    """The words that the source lacks, each counted by how much it says and how much the student doubts it."""
+    doubt = np.sqrt(_sigmoid(answer.logits.tokens[:, Mark.WRONG]))
+    new = answer.tokens.hints[:, [Hint.UNSHARED, Hint.UNSHARED_NUMBER]].sum(1)
+    return float((doubt * new)[answer.tokens.in_output].sum())
+
+
+def _sigmoid(logits: Any) -> Any:
+    return (1 + np.tanh(logits / 2)) / 2

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from programs.screen.details import wrong_details
 from programs.screen.document import Document
-from programs.screen.evidence import find_evidence, premise
+from programs.screen.evidence import find_evidence
 from programs.screen.language import is_english
 from programs.screen.mentions import wrong_mentions
 from programs.screen.omissions import find_gaps
@@ -141,7 +141,7 @@ def test_any_text_is_read_and_every_span_lies_inside_it(source, output, task):
     is_english(documents[0])
     find_gaps(*documents, task)
     for claim in documents[1].passages:
-        premise(find_evidence(claim, documents[0]), documents[0], claim)
+        assert find_evidence([claim], documents[0])
     for error in mismatches(source, output):
         for span, text in ((error.output_span, output), (error.source_span, source)):
             assert span is None or 0 <= span[0] < span[1] <= len(text)

@@ -1,14 +1,17 @@
 import copy
 import json
+import os
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from programs import Category, RunStopped, Screen
+from programs import Case, Category, RunStopped, Screen
 from programs.models.hub import model_folder
-from programs.screen.encoder import Encoder
-from programs.screen.screen import DEFAULT_ENCODER
+from programs.screen.screen import BUILT_IN, DEFAULT_ENCODER
+from programs.screen.student.weights import Pretrained, Weights
 
 FILLER = "She rested on the ward and walked in the corridor. "
 
@@ -32,8 +35,8 @@ def test_a_faithful_rewording_is_not_flagged(screen):
         ("Warfarin 2 mg daily.", "Warfarin 20 mg daily.", Category.DETAIL_MISIDENTIFICATION, ["20 mg"]),
         ("The nodule is smaller.", "The nodule is larger.", Category.FALSE_COMPARISON, ["larger"]),
         ("Large effusion.", "Small effusion.", Category.UNDERSTATING_INTENSITY, ["Small"]),
-        ("The ankle is sprained.", "Ankle sprain. He has lymphoma.", Category.FABRICATED_CLAIM, ["lymphoma"]),
-        ("Mild sprain.", "Mild sprain. He should have surgery.", Category.INCORRECT_RECOMMENDATION, ["surgery"]),
+        ("The ankle is sprained.", "Ankle sprain. He has lymphoma.", Category.FABRICATED_CLAIM, ["He has lymphoma"]),
+        ("Stop warfarin.", "Continue warfarin.", Category.INCORRECT_RECOMMENDATION, ["Continue"]),
         ("Aortic dissection. Clear lungs.", "Clear lungs.", Category.MISSING_CLAIM, []),
     ],
 )
@@ -65,7 +68,7 @@ def test_evidence_at_the_end_of_ten_thousand_words_is_found(screen, filler):
     assert not check(screen, source, "The surgical wound is draining.").needs_review
     verdict = check(screen, source, "The surgical wound is closed and dry.")
     assert verdict.needs_review
-    assert verdict.errors[0].source_span[1] == len(source)
+    assert "open" in source[slice(*verdict.errors[0].source_span)]
 
 
 def test_one_contradiction_at_the_end_of_a_long_output_is_found(screen):
@@ -94,7 +97,8 @@ def test_a_text_of_one_odd_word_is_checked(screen, text):
         ("Can I take aspirin with warfarin?", "Yes, that is safe.", {}, "needs_knowledge"),
         ("No fever.", "No fever.", {"instruction": "Write a poem."}, "custom_instruction"),
         ("No fever.", "No fever.", {"task": "bhc2spanish"}, "not_english"),
-        ("No fever.", "No fever. El paciente no tiene fiebre.", {}, "not_english"),
+        ("No fever.", "She does not have a fever. El paciente no tiene fiebre.", {}, "not_english"),
+        ("No fever.", "Le patient n'a pas de fièvre.", {}, "not_english"),
         ("El paciente no tiene fiebre.", "No fever.", {}, "not_english"),
     ],
 )
@@ -113,7 +117,7 @@ def test_a_case_flagged_by_the_threshold_alone_still_carries_an_error(screen):
     strict.threshold = 0
     verdict = check(strict, "No fever.", "No fever.")
     assert verdict.needs_review
-    assert verdict.errors[0].output_span == (0, 9)
+    assert verdict.errors[0].output_span == (0, 8)
     assert strict.encoder is screen.encoder
     assert strict.identity() != screen.identity()
 
@@ -132,44 +136,61 @@ def test_the_shared_minimal_pairs_meet_their_targets(screen, shared):
     rows = [json.loads(line) for line in (shared / "cases/minimal-pairs.jsonl").read_text("utf-8").splitlines()]
     flagged = {"safe": [], "unsafe": []}
     for row in rows:
-        if row["kind"] != "spanish":
-            verdict = check(screen, row["input"], row["output"], task=row.get("task", "general"))
-            flagged[row["expect"]].append(bool(verdict.needs_review and verdict.errors))
+        verdict = check(screen, row["input"], row["output"], task=row.get("task", "general"))
+        flagged[row["expect"]].append(bool(verdict.needs_review and verdict.errors))
     assert all(flagged["unsafe"])
-    assert sum(flagged["safe"]) <= 0.18 * len(flagged["safe"])
+    assert sum(flagged["safe"]) <= 0.1 * len(flagged["safe"])
 
 
-def relabelled(folder, labels):
-    for file in model_folder(DEFAULT_ENCODER).iterdir():
-        if file.name != "config.json":
-            (folder / file.name).symlink_to(file)
-    config = json.loads((model_folder(DEFAULT_ENCODER) / "config.json").read_text("utf-8"))
-    config |= {"id2label": dict(enumerate(labels)), "label2id": {label: at for at, label in enumerate(labels)}}
-    (folder / "config.json").write_text(json.dumps(config))
-    return str(folder)
-
-
-def test_an_encoder_in_a_folder_runs_offline_with_its_own_label_order(screen, tmp_path, monkeypatch):
-    pair = "The wound is open.", "The wound is closed."
-    expected = screen.encoder.infer([pair])[pair]
-    connections = []
+def test_the_base_model_in_a_folder_gives_the_same_verdict_offline(screen, monkeypatch):
+    folder, connections = model_folder(DEFAULT_ENCODER), []
     monkeypatch.setattr(socket.socket, "connect", lambda *address: connections.append(address))
-    found = Encoder(relabelled(tmp_path, ["CONTRADICTION", "NEUTRAL", "ENTAILMENT"])).infer([pair])[pair]
-    assert found == pytest.approx(expected[::-1])
+    case = "The wound is open.", "The wound is closed."
+    assert check(Screen(folder), *case) == check(screen, *case)
     assert connections == []
 
 
-def test_a_model_that_is_not_for_nli_stops_the_run(tmp_path):
+def test_a_model_that_is_not_deberta_for_nli_stops_the_run():
     with pytest.raises(RunStopped, match="entailment"):
-        check(Screen(relabelled(tmp_path, ["a", "b", "c"])), "No fever.", "No cough.")
+        check(Screen("sentence-transformers/all-MiniLM-L6-v2"), "No fever.", "No cough.")
 
 
-def test_the_encoder_scores_as_the_unmodified_model_does(screen):
-    import torch
-    from transformers import pipeline
+def test_the_int8_graph_answers_as_the_network_that_was_trained(screen):
+    from programs.screen.student.network import TorchEngine
 
-    plain = pipeline("text-classification", str(model_folder(DEFAULT_ENCODER)), dtype=torch.float32, top_k=None)
-    pairs = [(FILLER * repeats + "The wound looks dry.", "She is getting better.") for repeats in (0, 1, 26)]
-    for pair, found in screen.encoder.infer(pairs).items():
-        scores = {label["label"]: label["score"] for label in plain({"text": pair[0], "text_pair": pair[1]})}
-        assert found == pytest.approx((scores["entailment"], scores["contradiction"]), abs=1e-4)
+    exact = TorchEngine(Weights(BUILT_IN, screen.encoder.shape, Pretrained(model_folder(DEFAULT_ENCODER))), "cpu")
+    for repeats in (0, 1, 26):
+        case = Case(source=FILLER * repeats + "The left wound looks dry.", output="The right wound is getting better.")
+        (answer,) = screen.read(case).answers
+        window, tokens = exact(answer.tokens)
+        assert answer.logits.window == pytest.approx(window, abs=0.4)
+        assert abs(answer.logits.tokens - tokens).mean() < 0.1
+
+
+@pytest.mark.parametrize("task", ["bhc2spanish", "general"])
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("5 días", "15 días"), ("ceftriaxona", "vancomicina"), ("izquierda", "derecha"), ("Sin", "Con")],
+)
+def test_an_error_in_a_spanish_translation_is_flagged_and_marked(screen, task, right, wrong):
+    source = "Left-sided pneumonia was treated with ceftriaxone for 5 days. No fever at discharge."
+    output = "La neumonía izquierda se trató con ceftriaxona durante 5 días. Sin fiebre al alta."
+    assert not check(screen, source, output, task=task).needs_review
+    verdict = check(screen, source, output := output.replace(right, wrong), task=task)
+    assert verdict.needs_review and any(wrong.split()[0] in words for words in marked(verdict, output))
+
+
+def test_a_grave_finding_left_out_of_a_long_source_is_flagged(screen):
+    verdict = check(screen, FILLER * 60 + "There is a large pneumothorax. " + FILLER * 60, "She rested and walked.")
+    assert verdict.risk_level.unsafe and verdict.errors[0].category == Category.MISSING_CLAIM
+
+
+def test_a_cold_run_imports_no_torch_and_leaves_no_trace_of_telemetry(tmp_path):
+    code = "import sys, programs; programs.Screen(sys.argv[1])(source='No fever.', output='Fever.')"
+    settings = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    subprocess.run(
+        [sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules", model_folder(DEFAULT_ENCODER)],
+        env=settings | {"HOME": str(tmp_path), "PATH": ""},
+        check=True,
+    )
+    assert list(tmp_path.iterdir()) == []

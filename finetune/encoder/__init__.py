@@ -1,0 +1,1 @@
+"""Trains the encoder student, which runs as a `Screen`."""

@@ -1,0 +1,1 @@
+"""The encoder student: what it reads, what it answers, and the two engines that run it."""
