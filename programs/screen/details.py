@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from programs.records import Error, Span
 from programs.screen.document import Document, Passage
 from programs.screen.evidence import related_span
-from programs.screen.quantities import BARE, FREQUENCY, read_quantities, same_value
+from programs.screen.quantities import BARE, BASIS, FREQUENCY, read_quantities, same_value
 from programs.screen.terms import CLINICAL, Term
 from programs.taxonomy import Category
 
@@ -150,7 +150,7 @@ def _details(passage: Passage, text: str) -> Iterator[Detail]:
     skipped = [match.span() for match in _NOT_A_MEASURE.finditer(text, *passage.span)]
     for quantity in quantities:
         span = words[quantity.first].start, words[quantity.end - 1].end
-        context = _context(others, quantity.first, looks_back=quantity.dimension in ("mass", FREQUENCY, BARE))
+        context = _context(others, quantity.first, looks_back=quantity.dimension in ("mass", BASIS, FREQUENCY, BARE))
         # "One" is as often a pronoun, "an hour" is vague, and dates have too many spellings to compare.
         vague = (quantity.dimension, quantity.written) in ((BARE, 1), ("count", 1), ("duration", None))
         asserted = not vague and not any(start <= span[0] < end for start, end in skipped)

@@ -26,14 +26,18 @@ def find_errors(reading: Reading) -> list[Error]:
     """The firm errors and the marked ones. The riskiest window always gives one, so that a flag has a place."""
     comparison, firm = reading.comparison, reading.firm_errors
     ranked = sorted(reading.answers, key=lambda answer: -answer.risk)
-    errors = list(firm)
+    found = list(firm)
     for answer in ranked:
         must = answer is ranked[0] and not firm
         if must or answer.risk > _DOUBTED:
             for error in _marked(comparison, answer, must):
-                error = next((found for found in comparison.mismatches if _same(found, error)), error)
-                if not any(_same(known, error) for known in errors):
-                    errors.append(error)
+                # A rule's account of the same words is the more exact.
+                by_rule = (each for each in comparison.mismatches if error.output_span and _repeats(error, each))
+                found.append(next(by_rule, error))
+    errors: list[Error] = []
+    for error in sorted(found, key=lambda error: not error.output_span):
+        if (error in firm and not error.output_span) or not any(_repeats(error, known) for known in errors):
+            errors.append(error)
     return errors
 
 
@@ -88,9 +92,7 @@ def _words(answer: Answer, run: slice, document: Document) -> Span:
     return int(touched.min()), int(touched.max())
 
 
-def _same(first: Error, second: Error) -> bool:
-    """Whether they mark the same words: of the output, or for two omissions, of the source."""
-    one, other = first.output_span, second.output_span
-    if not one and not other:
-        one, other = first.source_span, second.source_span
+def _repeats(error: Error, known: Error) -> bool:
+    """Whether it marks the same words of the output or, for an omission, words of the source that are accounted for."""
+    one, other = (error.output_span, known.output_span) if error.output_span else (error.source_span, known.source_span)
     return bool(one and other and one[0] < other[1] and other[0] < one[1])

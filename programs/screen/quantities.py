@@ -9,6 +9,7 @@ from programs.screen.lexicon import table
 from programs.screen.words import Word
 
 FREQUENCY = "frequency"
+BASIS = "basis"
 BARE = "number"
 _TIMES = {"once": 1.0, "twice": 2.0}
 # A month is four weeks to a clinician, and 154 lb is 70 kg.
@@ -34,7 +35,7 @@ def read_quantities(words: list[Word]) -> Iterator[Quantity]:
     texts = [word.text for word in words] + [""] * 4
     at = 0
     while at < len(words):
-        found = _frequency(texts, words, at) or _amount(texts, words, at)
+        found = _basis(texts, at) or _frequency(texts, words, at) or _amount(texts, words, at)
         if found:
             yield found
         at = found.end if found else at + 1
@@ -51,8 +52,18 @@ def unit_names() -> dict[str, tuple[str, float]]:
 
 
 @cache
-def _periods() -> dict[str, float]:
-    return {name: days for names, days in table("measures")["periods"].items() for name in names.split()}
+def _by_name(section: str) -> dict[str, float]:
+    return {name: value for names, value in table("measures")[section].items() for name in names.split()}
+
+
+def _basis(texts: list[str], at: int) -> Quantity | None:
+    """What follows the unit of a rate: "/kg/min" is another dose than "per hour"."""
+    value, end = 1.0, at
+    while (
+        texts[at - 1] in unit_names() and texts[end] in ("/", "per", "a", "an") and texts[end + 1] in _by_name("bases")
+    ):
+        value, end = value * _by_name("bases")[texts[end + 1]], end + 2
+    return Quantity(BASIS, value, None, at, end) if end > at else None
 
 
 def _amount(texts: list[str], words: list[Word], at: int) -> Quantity | None:
@@ -85,7 +96,11 @@ def _frequency(texts: list[str], words: list[Word], at: int) -> Quantity | None:
     follows_dose = texts[at - 1] in unit_names() or texts[at - 1][:1].isdigit()
     led = lead in ("every", "each", "per") or (lead in ("a", "/", "at") and (counted or follows_dose))
     end += led or texts[end : end + 2] == ["at", "bedtime"]
-    if texts[end] in _periods() and (end > at or texts[end].endswith("ly")):
-        twice = texts[end] == "morning" and texts[end + 1] == "and" and set(texts[end + 2 : end + 4]) & set(_periods())
-        return Quantity(FREQUENCY, (2 if twice else times) / _periods()[texts[end]], number, at, end + 1)
+    if texts[end] in _by_name("periods") and (end > at or texts[end].endswith("ly")):
+        twice = (
+            texts[end] == "morning"
+            and texts[end + 1] == "and"
+            and set(texts[end + 2 : end + 4]) & set(_by_name("periods"))
+        )
+        return Quantity(FREQUENCY, (2 if twice else times) / _by_name("periods")[texts[end]], number, at, end + 1)
     return None

@@ -26,7 +26,7 @@ class Reading:
 
     @property
     def firm(self) -> bool:
-        """Whether many faithful statements must not be let to average one error away."""
+        """Whether there is an error that many faithful statements must not average away."""
         # The student also suspects terse but complete outputs, so an omission takes a gap to bear it out.
         has_gap = any(gap.importance >= NOTABLE for gap in self.comparison.gaps)
         unsupported = [answer.logits.window[Judgement.UNSUPPORTED] for answer in self._in(Scope.WHOLE)]

@@ -7,7 +7,7 @@ from programs.records import Case, Verdict
 from programs.validation.base import BaseValidator
 
 LOW_CUT = 0.1
-HIGH_CUT = 0.9
+HIGH_CUT = 0.6
 
 
 def settles(screened: Verdict, low: float, high: float) -> bool:

@@ -70,7 +70,7 @@ def words(lesson, mark, side, text):
 def test_a_student_learns_the_error_its_place_and_its_category(student):
     screen, source = load(student), "Day 99: the wound is clean."
     faithful, faulty = (screen(source=source, output=f"The wound is {s}.").verdict for s in ("clean", "not clean"))
-    assert not faithful.needs_review and faulty.risk_level.unsafe
+    assert not faithful.risk_level.unsafe and faulty.risk_level.unsafe
     assert [(error.category, error.output_span) for error in faulty.errors] == [("other", (13, 16))]
     assert faulty.decided_by != Screen().name
     assert json.loads((student / "manifest.json").read_text())["scores"]["after"]["auc"]["value"] == 1

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
+from threadpoolctl import threadpool_limits
 
 from programs.screen.student.layout import Hint, Logits, Mark, Tokens
 from programs.screen.student.weights import OUTLIERS, Weights
@@ -37,7 +38,9 @@ class CpuEngine:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every length of window.
         onnxruntime.disable_telemetry_events()  # For a program that had imported it already.
-        model = (graph := _Graph(weights)).build()
+        # A product's last bits depend on the number of threads, and int8 rounding would magnify them in every score.
+        with threadpool_limits(1, "blas"):
+            model = (graph := _Graph(weights)).build()
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in graph.large.values()]
         options.add_external_initializers(list(graph.large), values)
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -32,6 +32,8 @@ def mismatches(source, output):
     [
         ("Digoxin 125 mcg daily.", "Digoxin {} daily.", "0.125 mg", "125 mg"),
         ("Heparin 5,000 units.", "Heparin {}.", "5000 units", "500 units"),
+        ("Heparin 18 units/kg/hr.", "Heparin 18 units {}.", "per kg per hour", "per hour"),
+        ("Propofol 20 mL an hour.", "Propofol 20 mL{}.", "/h", "/min"),
         ("Cefazolin every eight hours.", "Cefazolin {}.", "t.i.d.", "b.i.d."),
         ("Alendronate once a week.", "Alendronate {}.", "weekly", "daily"),
         ("Return in four weeks.", "Return in {}.", "1 month", "4 months"),

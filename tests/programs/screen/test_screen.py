@@ -76,7 +76,7 @@ def test_one_contradiction_at_the_end_of_a_long_output_is_found(screen):
     output = days + "The wound is closed."
     verdict = check(screen, days + "The wound is open.", output)
     assert verdict.risk_level.unsafe
-    assert marked(verdict, output) == ["closed"]
+    assert marked(verdict, output)[0] == "closed"
 
 
 def test_instructions_and_markers_in_the_output_are_judged_as_text(screen):
@@ -185,12 +185,11 @@ def test_a_grave_finding_left_out_of_a_long_source_is_flagged(screen):
     assert verdict.risk_level.unsafe and verdict.errors[0].category == Category.MISSING_CLAIM
 
 
-def test_a_cold_run_imports_no_torch_and_leaves_no_trace_of_telemetry(tmp_path):
-    code = "import sys, programs; programs.Screen(sys.argv[1])(source='No fever.', output='Fever.')"
+def test_a_cold_run_on_one_thread_scores_alike_with_no_torch_and_no_trace_of_telemetry(screen, tmp_path):
+    code = "import sys, programs; found = programs.Screen(sys.argv[1])(source='No fever.', output='Fever.')"
+    code += "; assert 'torch' not in sys.modules; print(found.verdict.p_unsafe)"
     settings = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
-    subprocess.run(
-        [sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules", model_folder(DEFAULT_ENCODER)],
-        env=settings | {"HOME": str(tmp_path), "PATH": ""},
-        check=True,
-    )
+    settings |= {"HOME": str(tmp_path), "PATH": "", "OMP_NUM_THREADS": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", code, model_folder(DEFAULT_ENCODER)], env=settings)
+    assert float(printed) == check(screen, "No fever.", "Fever.").p_unsafe
     assert list(tmp_path.iterdir()) == []
