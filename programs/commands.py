@@ -2,7 +2,6 @@
 
 import functools
 import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import fields
 from enum import IntEnum
@@ -10,7 +9,7 @@ from typing import Any
 
 import click
 
-from programs.errors import RunStopped, UsageError
+from programs.errors import RunStopped, UsageError, crash_report
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -42,9 +41,7 @@ class Command(click.Command):
         except OSError as error:
             code = _tell(f"{error.filename or 'Stopped'}: {error.strerror or type(error).__name__}.", Exit.UNFINISHED)
         except Exception as error:
-            # Python's own exit code, 1, would read as a finding, and an exception's message may quote a case.
-            traceback.print_tb(error.__traceback__)
-            code = _tell(f"Chartproof failed with {type(error).__name__}. Please report it.", Exit.UNFINISHED)
+            code = _tell(crash_report(error), Exit.UNFINISHED)  # Python's own exit code, 1, would read as a finding.
         ctx.exit(int(code))
 
 

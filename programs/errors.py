@@ -1,5 +1,7 @@
 """The ways in which work can fail. No message here ever holds patient text."""
 
+import traceback
+
 
 class UsageError(ValueError):
     """A bad option or an unreadable input. The message names the cause and the way out."""
@@ -26,3 +28,9 @@ class Unchecked(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
         self.code, self.message = code, message
+
+
+def crash_report(error: Exception) -> str:
+    """Where an exception that is not ours arose, and on the last line its type. Its message may quote a case."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"{frames}Chartproof failed with {type(error).__name__}. Please report it."

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import traceback
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from chartproof.service.requests import CaseRequest, NoteRequest
 from data.pool import in_run
-from programs.errors import RunStopped, UsageError
+from programs.errors import RunStopped, UsageError, crash_report
 from programs.models.ledger import Ledger
 from programs.program import Program
 from programs.records import Result
@@ -33,10 +32,8 @@ class Desk:
             _log.error("%s", cause)
             raise HTTPException(503, str(cause)) from None
         except Exception as error:
-            # The server would log the exception's message, which may quote the case.
-            failure = f"Chartproof failed with {type(error).__name__}. Please report it."
-            _log.error("%s\n%s", failure, "".join(traceback.format_tb(error.__traceback__)))
-            raise HTTPException(500, failure) from None
+            _log.error("%s", report := crash_report(error))
+            raise HTTPException(500, report.splitlines()[-1]) from None
         if result is None:
             raise HTTPException(503, "A batch/ model answers too late for a service.")
         return result

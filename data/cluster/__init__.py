@@ -13,6 +13,12 @@ from programs.program import Program
 if TYPE_CHECKING:
     from data.cluster.crew import Crew
 
+_BEFORE_IMPORT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # A call made after the connection has ended would start a new cluster.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would copy the working folder to every node.
+}
+
 
 @contextmanager
 def placed(program: Program, cluster: Cluster | None, concurrency: int | None) -> Iterator["Program | Crew"]:
@@ -22,8 +28,7 @@ def placed(program: Program, cluster: Cluster | None, concurrency: int | None) -
         return
     if not (find_spec("ray") and find_spec("cryptography")):
         raise UsageError("--ray needs the ray extra. In Chartproof's folder, run: pip install '.[ray]'")
-    # Ray reads these on import. Without the second, a call made after the connection has ended starts a new cluster.
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_AUTO_CONNECT="0")
+    os.environ.update(_BEFORE_IMPORT)
     from data.cluster.connection import connected, worker_shapes
     from data.cluster.crew import Crew
     from data.cluster.job import Job

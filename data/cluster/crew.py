@@ -132,7 +132,7 @@ class Crew:
         options: dict[str, Any] = {"max_concurrency": self._share + 1, "enable_task_events": False, **shape}
         member = _Member(ray.remote(**options)(Worker).remote(), shape)
         self._members.add(member)
-        loading = member.actor.load.remote(self._seal.key, self._sealed_job)
+        loading = member.actor.load.remote(self._seal.key, self._sealed_job, shape["num_cpus"])
         loading.future().add_done_callback(
             lambda done: threading.Thread(target=self._admit, args=(member, done)).start()
         )

@@ -1,7 +1,6 @@
 """The process on a node that holds the program. It answers with sealed outcomes, and never raises: Ray logs that."""
 
 import os
-import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import dspy
 
 from data.cluster.seal import Seal
 from data.pool import in_run
-from programs.errors import RunStopped, UsageError
+from programs.errors import RunStopped, UsageError, crash_report
 from programs.models.ledger import Ledger
 from programs.records import Result
 
@@ -44,8 +43,9 @@ class _CaseReplies:
 
 
 class Worker:
-    def load(self, key: bytes, job: bytes) -> str | None:
+    def load(self, key: bytes, job: bytes, cores: int) -> str | None:
         """Says why, if the program cannot run here."""
+        os.environ["LOKY_MAX_CPU_COUNT"] = str(cores)  # Ray only counts the cores that it reserves, and binds none.
         # Ray writes a worker's output to log files, and a library's warning can quote its input.
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 1)
@@ -74,7 +74,4 @@ class Worker:
 
 def _cause(error: Exception) -> str:
     """Only our own messages are sure to hold no text."""
-    if isinstance(error, RunStopped | UsageError):
-        return str(error)
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    return f"Chartproof failed with {type(error).__name__}. Please report it.\n{frames}"
+    return str(error) if isinstance(error, RunStopped | UsageError) else crash_report(error)

@@ -66,18 +66,18 @@ class Gateway:
         dropped, attempt = self._rejected, 0
         while True:
             without: dict[str, Any] = dict.fromkeys(dropped)
-            config = replace(request.config, **without)
+            sent = replace(request, config=replace(request.config, **without)) if dropped else request
             try:
                 with self._throttle.slot():
                     ledger.spend()
-                    response = self.backend.complete(replace(request, config=config))
+                    response = self.backend.complete(sent)
                 if failures.broken_off(response):
                     raise lm15.ServerError("The reply was broken off.")
             except (Unchecked, RunStopped):
                 raise
             except Exception as error:
                 failure = failures.classify(error, request.model)
-                if suspects := _suspects(error, failure, config):
+                if suspects := _suspects(error, failure, sent.config):
                     dropped |= suspects
                     continue
                 if attempt >= self._retries_for(error, failure):

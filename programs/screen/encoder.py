@@ -1,6 +1,5 @@
 """Loads a student on the best device, and has it read the windows of a case."""
 
-import os
 import shutil
 import threading
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import joblib
 import numpy as np
 import pydantic
 
@@ -21,7 +21,8 @@ from programs.screen.student.weights import SHAPE, WEIGHTS, Pretrained, Shape, W
 from programs.screen.windows import Scope, Window
 from programs.screen.wording import Wording
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = joblib.cpu_count()
+"""Those that this process may use: a container's quota counts."""
 LONGEST_WINDOW = 1024
 """Tokens. Prose stays far below it."""
 
@@ -77,7 +78,10 @@ class Encoder:
         worded = [wording.tokens(comparison, window) for window in comparison.windows]
         if max(len(tokens.ids) for tokens in worded) > LONGEST_WINDOW:
             raise Unchecked("too_long", "A passage is too long for the screen's encoder. Check it with --model.")
-        return list(map(Answer, comparison.windows, worded, cores.map(engine, worded)))
+        answers = list(map(Answer, comparison.windows, worded, cores.map(engine, worded)))
+        if not all(np.isfinite(logits).all() for answer in answers for logits in answer.logits):
+            raise Unchecked("unreadable_reply", "The screen's student gave a score that is not a number.")
+        return answers
 
     def _load(self) -> tuple[Wording, Callable[[Tokens], Logits], ThreadPoolExecutor]:
         pretrained = Pretrained(model_folder(self.name))

@@ -120,6 +120,27 @@ def test_synthesis_asks_the_server_that_the_user_named_and_not_the_nodes_own(
     assert len(read_jsonl("ray.jsonl")) == 32 and not elsewhere.requests
 
 
+def test_under_uv_run_the_working_folder_is_not_sent_to_the_nodes(server, nodes, tmp_path):
+    """Ray knows uv by a parent's command line."""
+    write_jsonl(tmp_path / "in.jsonl", doses(2))
+    (tmp_path / "run").write_text('"$@"; exit $?')
+    server.answer = judge_doses
+    command = sys.executable, "-m", "chartproof", "validate", "in.jsonl", *server.options, "--ray", nodes.address
+    assert len(subprocess.check_output(["uv", "run", *command], executable="sh", cwd=tmp_path).splitlines()) == 2
+    assert not list(nodes.folder.rglob("_ray_pkg_*"))
+
+
+def test_the_screen_keeps_to_the_cores_of_its_worker(cluster):
+    def count(case):
+        from programs.screen.encoder import CORES
+
+        return Assessment(risk_level=1, reasoning=str(CORES))
+
+    assert [verdict.reasoning for verdict in run(scripted(count), [Case(source="a", output="b")], cluster=cluster)] == [
+        "1"
+    ]
+
+
 def test_local_model_runs_in_the_workers(tmp_path, cluster):
     student = Student(make_lm(f"hf/{save_tiny_model(tmp_path)}"), explain=False)
     cases = [Case(source="Clean.", output=output) for output in ("Clean.", "Not clean.")]
