@@ -20,9 +20,10 @@ _DECAY = 0.85
 _PAST_A_BREAK = 0.35
 _MARGIN = 0.35
 _NOT_A_MEASURE = re.compile(
-    r"\b\d{1,4}[/-]\d{1,2}[/-]\d{2,4}\b|\b\d{1,2}:\d\d\b|(?<=\d/)10\b|(?<=[A-Z])\d?-\d{1,2}\b(?! ?(?:mg|mcg|g)\b)"
+    r"\b\d{1,4}[/-]\d{1,2}[/-]\d{2,4}\b|\b\d{1,2}/(?:19|20)\d\d\b(?! ?m)|\b\d{1,2}:\d\d\b"
+    r"|(?<=\d/)10\b|(?<=out of )(?:10|ten)\b|(?<=call )(?:911|999|111)\b|(?<=[A-Z])\d?-\d{1,2}\b(?! ?(?:mg|mcg|g)\b)"
 )
-"""A date, a time, the scale of a pain score, or part of a name such as COVID-19."""
+"""A date, a time, the scale of a pain score, an emergency number, or part of a name such as COVID-19."""
 _FACTS_ONLY = ("order", "course", "direction", "level", "result")
 """A question that asks about one of these does not claim it."""
 _SEVERITIES = ["mild", "moderate", "severe"]

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from programs.records import Span
 from programs.screen.lexicon import Kind, paraphrases, phrases
 from programs.screen.terms import CLINICAL, Term, english_frequency, mark_answered_no, read_terms
-from programs.screen.words import Word, read_words
+from programs.screen.words import Word, read_words, with_decimal_points
 from programs.sentences import split_sentences
 
 _LONGEST_PASSAGE = 320
@@ -44,7 +44,8 @@ class Document:
         self.mentions: dict[str, list[Term]] = defaultdict(list)
         self.index: dict[str, list[int]] = defaultdict(list)
         """For each key, the passages that name or imply it."""
-        for sentence in split_sentences(text):
+        self._heard = with_decimal_points(text)
+        for sentence in split_sentences(self._heard):
             for span in _pieces(text, self._without_heading(sentence)):
                 if any(map(str.isalnum, text[slice(*span)])):
                     self._add(span)
@@ -79,7 +80,7 @@ class Document:
         return any(self._is_slip(term, word) for word in alike)
 
     def _add(self, span: Span) -> None:
-        words = read_words(self.text, span)
+        words = read_words(self._heard, span)
         terms = read_terms(words)
         if self.is_dialogue and self.passages and _ANSWERS_NO.match(self.text, span[0]):
             mark_answered_no(self.passages[-1].terms)

@@ -10,7 +10,7 @@ from programs.screen.encoder import Answer
 from programs.screen.evidence import related_span
 from programs.screen.hints import Comparison
 from programs.screen.reading import Reading
-from programs.screen.student.layout import CATEGORIES, Judgement, Mark
+from programs.screen.student.layout import CATEGORIES, CONTRADICTIONS, Judgement, Mark
 from programs.screen.wording import overlaps
 from programs.taxonomy import Category
 
@@ -19,7 +19,6 @@ _MARKED, _EVIDENT, _DOUBTED = 0.0, -1.0, -1.0
 _SHOULDER = 1.2
 """How far under its peak's logit a mark goes on."""
 _OMISSIONS = np.array([category.group == "omission" for category in CATEGORIES])
-_MAY_CONFLICT = Category.DETAIL_MISIDENTIFICATION, Category.FALSE_COMPARISON
 
 
 def find_errors(reading: Reading) -> list[Error]:
@@ -63,7 +62,7 @@ def _misstatement(comparison: Comparison, answer: Answer, run: slice) -> Error:
     explanation = f'The source does not seem to support "{output.quote(span)}".'
     if evidence.max() > _EVIDENT:
         known: Span | None = (shown := _words(answer, _run(evidence), source))
-        if category in _MAY_CONFLICT or answer.logits.window[Judgement.CONTRADICTED] > 0:
+        if category in CONTRADICTIONS or answer.logits.window[Judgement.CONTRADICTED] > 0:
             explanation = f'"{output.quote(span)}" seems to conflict with the source: "{source.quote(shown)}".'
     else:
         claim = next((each for each in answer.window.output if each.span[1] > span[0]), answer.window.output[-1])
@@ -86,8 +85,9 @@ def _words(answer: Answer, run: slice, document: Document) -> Span:
     spans = answer.tokens.spans[run]
     span = int(spans.min()), int(spans.max())
     passages = answer.window.output if answer.tokens.in_output[run][0] else answer.window.source
-    words = [(word.start, word.end) for passage in passages for word in passage.words if word.text not in ",;:?()|"]
-    if not len(touched := np.array(words).reshape(-1, 2)[overlaps(np.array(words).reshape(-1, 2), span)]):
+    said = (word for passage in passages for word in passage.words if word.text not in ",;:?()|")
+    words = np.array([(word.start, word.end) for word in said]).reshape(-1, 2)
+    if not len(touched := words[overlaps(words, span)]):
         return next((passage.span for passage in passages if passage.span[1] >= span[1]), passages[-1].span)
     return int(touched.min()), int(touched.max())
 

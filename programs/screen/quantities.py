@@ -69,6 +69,8 @@ def _basis(texts: list[str], at: int) -> Quantity | None:
 def _amount(texts: list[str], words: list[Word], at: int) -> Quantity | None:
     number = words[at].number
     dimension, size = unit_names().get(texts[at + 1], (BARE, 1))
+    if texts[at : at + 2] == ["couple", "of"] and unit_names().get(texts[at + 2], ("",))[0] == "duration":
+        return Quantity("duration", 2 * unit_names()[texts[at + 2]][1], None, at, at + 3)
     if number is None:
         in_words = texts[at] in ("a", "an", "next", "last", "past") and texts[at - 1] in ("in", "for", "about", "the")
         return Quantity(dimension, size, None, at, at + 2) if in_words and dimension == "duration" else None

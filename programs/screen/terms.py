@@ -136,7 +136,8 @@ def _stance(before: list[Term], after: list[Term]) -> tuple[Stance, Term | None]
         between = [term for term in before if term.position > cue.position]
         in_list = any(term.text in ("or", "nor") for term in between + after)
         parted = any(term.text in (",", "and", "with", "for", ":", "(", ")", "|", "to") for term in between)
-        near = sum(term.weight > 0 for term in between) <= _NEGATION_REACH
+        # In speech without punctuation, "I" begins a new sentence.
+        near = sum(term.weight > 0 for term in between) <= _NEGATION_REACH and all(term.text != "i" for term in between)
         return (Stance.DENIED if near and (in_list or not parted) else Stance.OPEN), cue
     if cue := behind.get("denies_before"):
         between = [term for term in after if term.position < cue.position]

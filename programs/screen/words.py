@@ -8,10 +8,17 @@ from typing import NamedTuple
 from programs.records import Span
 from programs.screen.lexicon import table
 
+_PERIODS = {"7": "days", "52": "weeks", "12": "months"}
+# British notes write three days as 3/7. Only the words around it tell that from a date or an eye test.
+_PERIOD = (
+    r"(?<![\d/])[1-3]?\d/(?:52(?![\d/])|(?:7|12)(?= ?(?:ago|hx|history)\b))"
+    r"|(?:(?<=\bfor )|(?<=\bin )|(?<=\bpast )|(?<=\blast ))[1-3]?\d/(?:7|12)(?![\d/])"
+)
 _WORD = re.compile(
+    rf"{_PERIOD}|"
     r"(?:[a-z]\.){1,3}[a-z]\b\.?|[a-z]/[a-z]\b|w/|q\.?\d{1,2}(?:-\d{1,2})?\s?h(?:rs?)?\b|\d{1,2}(?:st|nd|rd|th)\b"
     r"|\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,15}(?:\.\d{1,15})?|(?<![\w.])\.\d{1,15}"
-    r"|x(?=\d)|[^\W\d_][^\W_]{0,60}(?:['’][a-z]{1,2}\b)?|[,;:?%()/|]",
+    r"|x(?=\d)|[^\W\d_][^\W_]{0,60}(?:['’][a-z]{1,2}\b)?|[,;:?%()/|⋅]",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d*\.?\d+")
@@ -29,6 +36,11 @@ class Word(NamedTuple):
     @property
     def number(self) -> float | None:
         return float(self.text) if _NUMBER.fullmatch(self.text) else None
+
+
+def with_decimal_points(text: str) -> str:
+    """Speech recognition takes the "point" of "seven point two" for a full stop. No character changes its place."""
+    return _misheard_point().sub(r"\1 ⋅ ", text)
 
 
 def read_words(text: str, span: Span) -> list[Word]:
@@ -52,8 +64,9 @@ def _written_out(match: re.Match[str]) -> Iterator[Word]:
     long_form = abbreviations["capitals"].get(match[0]) or abbreviations["any_case"].get(word)
     if every := _EVERY.fullmatch(word):
         long_form = f"every {' to '.join(filter(None, every.groups()))} hours"
-    elif word in ("n't", "can't", "won't"):
-        long_form = {"n't": "not", "can't": "cannot", "won't": "will not"}[word]
+    elif word[0].isdigit() and "/" in word:
+        count, period = word.split("/")
+        long_form = f"{count} {_PERIODS[period]}"
     elif word.endswith("n't"):
         long_form = f"{word[:-3]} not"
     if long_form:
@@ -66,7 +79,14 @@ def _written_out(match: re.Match[str]) -> Iterator[Word]:
 def _number_words() -> dict[str, int]:
     numbers = table("measures")["numbers"]
     ones = {word: value for value, word in enumerate(numbers["ones"].split())}
-    return ones | {word: 10 * value for value, word in enumerate(numbers["tens"].split(), 2)}
+    tens = {word: 10 * value for value, word in enumerate(numbers["tens"].split(), 2)}
+    return ones | tens | {f"{word[:-1]}ies": value for word, value in tens.items()}
+
+
+@cache
+def _misheard_point() -> re.Pattern[str]:
+    number, digit = "|".join(_number_words()), "|".join(list(_number_words())[:10])
+    return re.compile(rf"\b({number}) \. (?=(?:{digit})\b(?! (?:time|minute|hour|day|week|month|year)))")
 
 
 def _spoken_number(words: list[str], at: int) -> tuple[float, int]:
@@ -80,7 +100,9 @@ def _spoken_number(words: list[str], at: int) -> tuple[float, int]:
             return float(f"{whole}.{digits}"), stop
     if end > at and words[end : end + 3] == ["and", "a", "half"]:
         return whole + 0.5, end + 3
-    return (0.5, at + 1) if words[at] == "half" else (whole, end)
+    if words[at] == "half":
+        return 0.5, at + 1 + (words[at + 1 : at + 2] in (["a"], ["an"]))
+    return whole, end
 
 
 def _whole_number(words: list[str], at: int, scales: tuple[str, ...] = ("thousand", "hundred")) -> tuple[int, int]:
@@ -92,6 +114,8 @@ def _whole_number(words: list[str], at: int, scales: tuple[str, ...] = ("thousan
     if words[end : end + 1] == [scales[0]]:
         after = end + 1 + (words[end + 1 : end + 2] == ["and"])
         rest, stop = _whole_number(words, after, scales[1:])
+        if words[stop : stop + 1] == [scales[0]]:  # The speaker began again: "six hundred six hundred".
+            rest, stop = 0, after
         return (value or 1) * 10 ** (len(scales) + 1) + rest, stop if stop > after else end + 1
     if scales == ("hundred",) and (0 < value < 10 or value in (19, 20)):
         # People say "one forty" for 140, and "nineteen sixty" for 1960.

@@ -8,6 +8,7 @@ import numpy as np
 from programs.taxonomy import Category
 
 CATEGORIES = tuple(Category)
+CONTRADICTIONS = Category.DETAIL_MISIDENTIFICATION, Category.FALSE_COMPARISON
 
 
 class _Column(IntEnum):

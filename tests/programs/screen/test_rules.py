@@ -15,7 +15,7 @@ from programs.taxonomy import Task
 
 PIECES = (
     "no left right aspirin Lasix pneumothorax father may worse 0 5 0.5 1/2 mg cm every other day hours to twice a "
-    "morning and hundred thousand twenty point half q6h q0h BID w/o can't [doctor] [patient] Plan: - 1. , ; ? . | ( "
+    "morning and hundred thousand twenty point half q6h q0h 3/7 2/52 ago for ⋅ BID w/o can't [doctor] [patient] Plan: - 1. , ; ? . | ( "
     "é İ ² ٣ ½ 😀 \u200b"
 )
 clinical_text = st.lists(st.sampled_from([*PIECES.split(), "\r\n"]), min_size=1, max_size=30).map(" ".join)
@@ -38,6 +38,10 @@ def mismatches(source, output):
         ("Alendronate once a week.", "Alendronate {}.", "weekly", "daily"),
         ("Return in four weeks.", "Return in {}.", "1 month", "4 months"),
         ("Aspirin 81 mg and atorvastatin 40 mg.", "Atorvastatin {}.", "40 mg", "81 mg"),
+        ("Cough for three days.", "Cough for {}.", "3/7", "3/52"),
+        ("The rash began a couple of weeks ago.", "Rash began {} ago.", "2/52", "2/12"),
+        ("your a1c was seven . two last time", "A1c {}.", "7.2", "9.2"),
+        ("walk for half an hour", "Walk for {}.", "30 minutes", "3 hours"),
         ("take lasix forty in the morning", "Furosemide {}.", "40 mg", "80 mg"),
         ("Left effusion. Right rib fracture.", "{} effusion.", "Left", "Right"),
         ("Left effusion.", "{} effusion.", "Left", "Bilateral"),
@@ -69,6 +73,10 @@ def test_a_wrong_detail_is_marked_and_its_faithful_twin_is_not(source, template,
         ("No change in the small effusion.", "Stable small effusion."),
         ("No pneumothorax, small effusion.", "Small effusion."),
         ("Symptoms are improving.", "Return if symptoms worsen."),
+        ("no bruits i do hear crackles", "Crackles."),
+        ("Pressure 98 over 52.", "BP 98/52."),
+        ("Acuity is 6 over 12.", "Acuity 6/12."),
+        ("the pain is a six . two days ago it began", "Pain 6 out of 10, began 2 days ago."),
         ("She has covid.", "1. COVID-19."),
         ("Her mother has asthma.", "Family history:\n- asthma"),
     ],
@@ -89,6 +97,8 @@ def test_lookalikes_of_errors_are_left_alone(source, output):
         ("two thousand five hundred", "2500"),
         ("nineteen sixty", "1960"),
         ("one two", "1 2"),
+        ("one twenties over seventies", "120 over 70"),
+        ("six hundred six hundred", "600 600"),
     ],
 )
 def test_spoken_numbers_become_digits(spoken, digits):
@@ -106,6 +116,7 @@ def test_spoken_numbers_become_digits(spoken, digits):
         "Situs inversus, spina bifida occulta, pes planus, genu valgum, hallux valgus.",
         "Signed by\nMaría García",
         "Abnormal labs. Bile.",
+        "Pred - 40mg 5 days.",
         "Anemia. Edema. Hematoma. Aorta normal.",
     ],
 )

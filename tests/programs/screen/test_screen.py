@@ -1,12 +1,14 @@
 import copy
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from programs import Case, Category, RunStopped, Screen
 from programs.models.hub import model_folder
@@ -106,6 +108,15 @@ def test_what_it_cannot_judge_is_unchecked_and_points_to_a_model(source, output,
     verdict = check(Screen("never/loaded"), source, output, **options)
     assert (verdict.status, verdict.needs_review, verdict.reason.code) == ("unchecked", True, code)
     assert "--model" in verdict.reason.message
+
+
+def test_a_student_whose_scores_are_not_numbers_clears_nothing(tmp_path):
+    student = shutil.copytree(BUILT_IN, tmp_path / "student")
+    weights = load_file(student / "student.safetensors")
+    weights["window.bias"] = weights["window.bias"] * float("nan")
+    save_file(weights, student / "student.safetensors")
+    verdict = check(Screen(student=student), "No fever.", "No fever.")
+    assert (verdict.status, verdict.needs_review, verdict.reason.code) == ("unchecked", True, "unreadable_reply")
 
 
 def test_an_output_of_spaces_is_unchecked(screen):
