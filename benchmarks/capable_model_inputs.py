@@ -4,11 +4,11 @@ python -m benchmarks.capable_model_inputs DATA_FOLDER OUT_FOLDER
 """
 
 import csv
-import json
 import random
 import sys
 from pathlib import Path
 
+from benchmarks.lines import write_lines
 from data.splits import same_source, split, twins
 
 MEDEC = "medec-ms/MEDEC-MS-ValidationSet-with-GroundTruth-and-ErrorType.csv"
@@ -22,7 +22,7 @@ def read(path: Path) -> Rows:
 
 
 def write(path: Path, rows: Rows) -> None:
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    write_lines(path, rows)
     print(f"{path}: {len(rows)} rows")
 
 

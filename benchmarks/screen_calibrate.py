@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
-from benchmarks.screen_corpus import write_lines
+from benchmarks.lines import write_lines
 from data.labels import read_labelled_cases
 from data.splits import same_source
 from optimizers.intervals import shown

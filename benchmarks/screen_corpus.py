@@ -6,12 +6,12 @@
 DATA holds the folders meqsum, mts-dialog, aci-bench and primock57.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
+from benchmarks.lines import read_lines, write_lines
 from benchmarks.public_records import PublicRecord, changed, changes, public_records
 from finetune.synthesis.records import Pair
 from programs.records import source_hash
@@ -45,14 +45,6 @@ def with_public_text(row: dict[str, Any], records: dict[str, PublicRecord]) -> P
         for candidate in (row[role] for role in _ROLES if "changes" in row[role]):
             candidate["output"] = changed(record.note, candidate.pop("changes"))
     return Pair.model_validate(row)
-
-
-def read_lines(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-def write_lines(path: Path, rows: list[dict[str, Any]]) -> None:
-    path.write_text("".join(json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n" for row in rows), "utf-8")
 
 
 @click.group(help=__doc__)

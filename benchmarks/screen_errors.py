@@ -15,8 +15,8 @@ import click
 import numpy as np
 from scipy.stats import binomtest
 
+from benchmarks.lines import read_lines
 from benchmarks.public_records import changed, public_records
-from benchmarks.screen_corpus import read_lines
 from data.runner import run
 from data.splits import same_source
 from optimizers.intervals import intervals, shown
