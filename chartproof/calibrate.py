@@ -22,7 +22,12 @@ _NOTES = {
 
 @click.command("calibrate", cls=Command)
 @click.argument("results", type=FILE)
-@click.option("--labels", type=FILE, required=True, help="An audit's export, or the input with every row graded.")
+@click.option(
+    "--labels",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="An audit's export, or the input with every row graded.",
+)
 @click.option("-o", "--out", type=FILE, default="calibration.json", show_default=True, help="The calibration file.")
 @click.option(
     "--max-miss", type=_SHARE, default=0.05, show_default=True, help="The share of unsafe cases that may go unflagged."

@@ -1,20 +1,26 @@
 """Pairs results with their labels or their cases. Ids repeat in real files, so an ambiguous join is refused."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 from data.labels import Labelled
+from data.stored import Outcome
 from programs.errors import UsageError
 from programs.records import Item, Result
 
-R = TypeVar("R", bound=Result)
-T = TypeVar("T", bound=Item)
+R = TypeVar("R", bound=Result | Outcome)
 L = TypeVar("L", bound=Labelled[Any, Any])
+K = TypeVar("K")
+Key = Callable[[Any], Hashable]
 
 
 def join(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
-    """The results that have a label: by the hash of the texts, or else by row, or else by an id that is unique."""
+    """The results that have a label: by the hash of the texts, or else by row, or else by an id that is unique.
+
+    A label serves one result. Normal studies share one text by the thousand, and would otherwise swamp a sample.
+    """
     if all(label.case_hash for label in labels):
         pairs = _by_hash(results, labels)
     elif all(label.stated_row for label in labels):
@@ -24,8 +30,8 @@ def join(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
         pairs = _by_key(
             results,
             labels,
-            lambda result: (result.id, task and getattr(result, "task", None)),
-            lambda label: (label.item.id, task and getattr(label.item, "task", None)),
+            lambda result: (result.id, task and _task(result)),
+            lambda label: (label.item.id, task and _task(label.item)),
             "id",
         )
     else:
@@ -35,57 +41,83 @@ def join(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
     return pairs
 
 
-def with_items(results: Sequence[R], items: Sequence[T]) -> list[tuple[R, T]]:
-    """Every result with the case or note that it is about. A result without one is refused, never left out."""
-    hashes = [item.case_hash for item in items]
-    by_hash = dict(zip(hashes, items, strict=True))
-    if lost := [result.row for result in results if result.case_hash not in by_hash]:
-        raise UsageError(
-            f"The cases lack the text of {len(lost):,} of the {len(results):,} results, first that of row {lost[0]}. "
-            "Name the file that was checked, unchanged, with the same column options."
-        )
-    if len({result.row for result in results}) < len(results):
+def with_items(results: Iterable[Any], items: Iterable[Item], keep: Callable[[Any, Any], K]) -> tuple[list[K], int]:
+    """What `keep` makes of every result with its case or note, in any order, and the number of items with no result.
+
+    A result without an item is refused, never left out. Where both are in the same order, neither is held;
+    where they are not, `items` is read twice.
+    """
+    kept, rows, hashes, spare, astray = [], [], set(), [], []
+    for result, item in zip_longest(results, items):
+        case_hash = item and item.case_hash
+        if result:
+            rows.append(result.row)
+            hashes.add(result.case_hash)
+        if result and item and (result.row, result.case_hash) == (item.row, case_hash):
+            kept.append(keep(result, item))
+        else:
+            spare += [case_hash] if item else []
+            astray += [result] if result else []
+    if astray:
+        waiting = _grouped(astray, lambda result: result.case_hash)
+        kept += [keep(result, item) for item in items for result in waiting.pop(item.case_hash, ())]
+        if lost := [result.row for result in astray if result.case_hash in waiting]:
+            raise UsageError(
+                f"The cases lack the text of {len(lost):,} of the {len(rows):,} results, first that of row {lost[0]}. "
+                "Name the file that was checked, unchanged, with the same column options."
+            )
+    if len(set(rows)) < len(rows):
         raise UsageError("A row number stands more than once in the results. Give the results of one run.")
-    by_place = {(item.row, case_hash): item for item, case_hash in zip(items, hashes, strict=True)}
-    return [(result, by_place.get((result.row, result.case_hash), by_hash[result.case_hash])) for result in results]
+    return kept, sum(case_hash not in hashes for case_hash in spare)
 
 
 def _by_hash(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
-    by_place = {(label.stated_row or label.item.row, label.case_hash): label for label in labels}
-    # Rows tell equal texts apart only if the labels are in the order of the results.
-    same_order = by_place.keys() <= {(result.row, result.case_hash) for result in results}
-    if same_order and all(
-        by_place[key].item.id in (None, result.id)
-        for result in results
-        if (key := (result.row, result.case_hash)) in by_place
-    ):
-        return [(result, by_place[key]) for result in results if (key := (result.row, result.case_hash)) in by_place]
-    # Normal studies share one text by the thousand, so each group is looked through once.
-    same_text = _agreed(_grouped(labels, lambda label: label.case_hash))
-    same_id = _agreed(_grouped(labels, lambda label: (label.case_hash, label.item.id)))
-    pairs = []
-    for result in (result for result in results if result.case_hash in same_text):
-        if (label := same_id.get((result.case_hash, result.id), same_text[result.case_hash])) is None:
-            raise UsageError(
-                f"Row {result.row} of the results matches several labels that disagree. "
-                "Keep the labels in the input's order, or add the results' row column to them."
-            )
-        pairs.append((result, label))
-    return pairs
+    """Among equal texts, a label goes to the result of its row; failing that of its id, of its task, or to any."""
+    rounds: list[tuple[Key, Key]] = [
+        (lambda result: result.id, lambda label: label.item.id or False),
+        (_task, lambda label: label.has_task and _task(label.item)),
+        (lambda result: None, lambda label: None),
+    ]
+    if _rows_agree(results, labels):
+        rounds = [(lambda result: result.row, _row)]
+    given: dict[int, L] = {}
+    for of_result, of_label in rounds:
+        waiting = _grouped(labels, lambda label: (label.case_hash, of_label(label)))  # noqa: B023
+        disputed = {key for key, group in waiting.items() if any(each.label != group[0].label for each in group[1:])}
+        for place, result in enumerate(results):
+            if place not in given and waiting.get(key := (result.case_hash, of_result(result))):
+                if key in disputed:
+                    raise UsageError(
+                        f"Row {result.row} of the results matches several labels that disagree. Give each case one "
+                        "label, and keep the labels in the input's order or add the results' row column to them."
+                    )
+                given[place] = waiting[key].pop()
+        if not (labels := [label for group in waiting.values() for label in group]):
+            break
+    return [(result, given[place]) for place, result in enumerate(results) if place in given]
 
 
-def _agreed(groups: dict[Hashable, list[L]]) -> dict[Hashable, L | None]:
-    """The first label of each group, or None where they differ."""
-    return {key: group[0] if len({each.label for each in group}) == 1 else None for key, group in groups.items()}
+def _row(label: Labelled[Any, Any]) -> int:
+    return label.stated_row or label.item.row
 
 
-def _by_key(
-    results: Sequence[R],
-    labels: Sequence[L],
-    of_result: Callable[[R], Hashable],
-    of_label: Callable[[L], Hashable],
-    name: str,
-) -> list[tuple[R, L]]:
+def _rows_agree(results: Sequence[R], labels: Sequence[L]) -> bool:
+    """Rows tell equal texts apart only if every label fits the result in its row."""
+    by_place: dict[Hashable, R] = {(result.row, result.case_hash): result for result in results}
+    return all(
+        (result := by_place.get((_row(label), label.case_hash)))
+        and label.item.id in (None, result.id)
+        and (label.stated_row or not label.has_task or _task(label.item) == _task(result))
+        for label in labels
+    )
+
+
+def _task(record: Any) -> str | None:
+    """Notes and their corrections have none."""
+    return getattr(record, "task", None)
+
+
+def _by_key(results: Sequence[R], labels: Sequence[L], of_result: Key, of_label: Key, name: str) -> list[tuple[R, L]]:
     by_key, owners = _grouped(labels, of_label), _grouped(results, of_result)
     for key, found in by_key.items():
         if key in owners and (len(found) > 1 or len(owners[key]) > 1):
@@ -99,11 +131,13 @@ def _by_key(
             raise UsageError(
                 f"Row {result.row} has one id in the results and another in the labels. Rows count from 1."
             )
+        if label.case_hash not in (None, result.case_hash):
+            raise UsageError(f"Row {result.row} has one text in the results and another in the labels.")
     return pairs
 
 
-def _grouped(values: Sequence[Any], key: Callable[[Any], Hashable]) -> dict[Hashable, list[Any]]:
+def _grouped(values: Sequence[Any], key: Key) -> dict[Hashable, list[Any]]:
     groups = defaultdict(list)
     for value in values:
         groups[key(value)].append(value)
-    return dict(groups)
+    return groups

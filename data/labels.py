@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import pydantic
 
@@ -16,10 +16,10 @@ from data.options import Layout
 from data.table import Row, read_rows, whole_number
 from programs.correction.records import NO_SENTENCE, Note
 from programs.errors import UsageError
-from programs.records import Case, Item
-from programs.taxonomy import RiskLevel
+from programs.records import Case, source_hash
+from programs.taxonomy import RiskLevel, Task
 
-T = TypeVar("T", bound=Item)
+T = TypeVar("T")
 L = TypeVar("L")
 F = TypeVar("F", bound="Labelled[Any, Any]")
 
@@ -35,6 +35,8 @@ _KEYS = [
     Column("row", ("row",), holds="the row"),
     Column("case_hash", ("case_hash",), holds="the hash"),
     Column("review", ("review",), holds="the kind of review"),
+    Column("audit_place", ("audit_place",), holds="the place in the audit"),
+    Column("audit_size", ("audit_size",), holds="the size of the audit"),
 ]
 _NOTE_TRUTH = [
     Column("flag", ("error_flag",), True, "whether the note has an error", unless="faulty"),
@@ -64,7 +66,24 @@ class Truth:
         return int(self.sentence_id != NO_SENTENCE)
 
 
-@dataclass(frozen=True)
+class Stub(NamedTuple):
+    """A case without its texts."""
+
+    row: int | None
+    id: str | None
+    task: Task
+    source_hash: str | None
+
+
+class Review(NamedTuple):
+    """What the review page's export says of how a label was given."""
+
+    kind: str
+    audit_place: int | None
+    audit_size: int | None
+
+
+@dataclass(frozen=True, slots=True)
 class Labelled(Generic[T, L]):
     """A case or a note with its label. A file of labels alone gives items with no text."""
 
@@ -74,27 +93,50 @@ class Labelled(Generic[T, L]):
     """The hash of its texts, or the one that the file states."""
     stated_row: int | None = None
     has_task: bool = False
-    from_queue: bool = False
-    """Whether it was graded in the review page's queue: riskiest first, and with the verdict in sight."""
+    review: Review | None = None
     assessment: str | None = None
     """The rater's own account of the errors; None if the file has no such column."""
+
+    @property
+    def from_queue(self) -> bool:
+        """Whether it was graded in the review page's queue: riskiest first, and with the verdict in sight."""
+        return self.review is not None and "queue" in self.review.kind
+
+
+Grade = Labelled[Stub, RiskLevel]
 
 
 def read_labelled_cases(
     file: str | Path, layout: Layout | None = None, texts_required: bool = True
 ) -> list[Labelled[Case, RiskLevel]]:
     """The graded rows of a file. Rows with no grade are left out."""
-    layout = layout or Layout()
+    rows = _graded(file, layout or Layout(), texts_required, whole=texts_required)
+    return _not_empty([_keyed(row, case, level, case_hash) for row, case, level, case_hash in rows], file)
+
+
+def read_grades(
+    file: str | Path, layout: Layout | None = None, *, whole: bool = False, source_hashes: bool = False
+) -> list[Grade]:
+    """`read_labelled_cases` for scoring, which needs no text and holds none. With `whole`, a broken row is refused."""
+    grades = []
+    for row, case, level, case_hash in _graded(file, layout or Layout(), texts_required=False, whole=whole):
+        source = source_hash(case.source) if source_hashes and case.source else None
+        grades.append(_keyed(row, Stub(case.row, case.id, case.task, source), level, case_hash))
+    return _not_empty(grades, file)
+
+
+def _graded(
+    file: str | Path, layout: Layout, texts_required: bool, whole: bool
+) -> Iterator[tuple[Row, Case, RiskLevel, str | None]]:
+    """Each graded row, with its case, its level, and the hash of its texts if it has both."""
     texts = _relaxed(case_columns(layout), texts_required)
     columns = [*texts, _LEVEL.called(layout.label_column), _ASSESSMENT, *_KEYS]
-    labelled = []
     for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
-        if _whole(row, texts_required) and (grade := row.cells.get("level", "").strip().lower()) not in _UNLABELLED:
+        if _whole(row, whole) and (grade := row.cells.get("level", "").strip().lower()) not in _UNLABELLED:
             if not (level := _GRADE.fullmatch(grade)):
                 raise UsageError(f"{row.place}: the risk level is not 1, 2, 3 or 4.")
-            has_text = "source" in row.cells and "output" in row.cells
-            labelled.append(_keyed(row, case_of(row, number, layout), RiskLevel(int(level[1])), has_text))
-    return _not_empty(labelled, file)
+            case, has_text = case_of(row, number, layout), "source" in row.cells and "output" in row.cells
+            yield row, case, RiskLevel(int(level[1])), case.case_hash if has_text else None
 
 
 def read_labelled_notes(
@@ -113,17 +155,19 @@ def read_labelled_notes(
         elif (flag := row.cells.get("flag", "").strip().lower()) not in _UNLABELLED:
             note = _note(row, number, layout)
             has_text = not row.cells.keys().isdisjoint(["text", "sentences", "by_number"])
-            labelled.append(_keyed(row, note, _truth(row, note, flag), has_text))
+            labelled.append(_keyed(row, note, _truth(row, note, flag), note.case_hash if has_text else None))
     return _not_empty(labelled, file)
 
 
-def read_second_file(read: Callable[..., list[F]], file: str | Path, layout: Layout | None) -> list[F]:
+def read_second_file(
+    read: Callable[[str | Path, Layout | None], list[F]], file: str | Path, layout: Layout | None
+) -> list[F]:
     """Labels beside the file that `layout` describes: laid out like it, or else as the review page exports them."""
     try:
-        return read(file, layout, False)
+        return read(file, layout)
     except UsageError:
         with suppress(UsageError):
-            exported = read(file, None, False)
+            exported = read(file, None)
             if all(label.stated_row and label.case_hash for label in exported):
                 return exported
         raise
@@ -135,9 +179,11 @@ def _note(row: Row, number: int, layout: Layout) -> Note:
     if not (exported := row.cells.get("by_number")):
         return note
     try:
-        return note.model_copy(update={"sentences": dict(sorted(_BY_NUMBER.validate_json(exported).items()))})
+        sentences = dict(sorted(_BY_NUMBER.validate_json(exported).items()))
     except pydantic.ValidationError:
         raise UsageError(f"{row.place}: sentences_by_number is not a JSON object of numbered sentences.") from None
+    # An export holds some of the notes, and a submission names one that has no id by its row in the input.
+    return note.model_copy(update={"sentences": sentences, "row": whole_number(row.cells.get("row", "")) or number})
 
 
 def _whole(row: Row, required: bool) -> bool:
@@ -157,7 +203,9 @@ def _truth(row: Row, note: Note, flag: str) -> Truth:
     holders = [place for place, sentence in note.sentences.items() if wrong and wrong in sentence]
     if not (fix := row.cells.get("fix", "").strip()) or (number is None and len(holders) != 1):
         raise UsageError(f"{row.place}: a note with an error needs its Error Sentence ID and its Corrected Sentence.")
-    place = holders[0] if number is None else number
+    # The file's number counts the file's own sentences. Where the note was split here, it may name another.
+    split_here = not (row.cells.get("sentences") or row.cells.get("by_number"))
+    place = holders[0] if number is None or (split_here and len(holders) == 1) else number
     return Truth(place, fix, note.sentences.get(place, wrong or None))
 
 
@@ -182,15 +230,19 @@ def _relaxed(columns: list[Column], required: bool) -> list[Column]:
     return [column if required or column.named else replace(column, required=False) for column in columns]
 
 
-def _keyed(row: Row, item: T, label: L, has_text: bool) -> Labelled[T, L]:
+def _keyed(row: Row, item: T, label: L, hash_of_texts: str | None) -> Labelled[T, L]:
+    cell = row.cells.get
+    review = None
+    if (kind := cell("review", "").strip().lower()) or cell("audit_place"):
+        review = Review(kind, whole_number(cell("audit_place", "")), whole_number(cell("audit_size", "")))
     return Labelled(
         item,
         label,
-        item.case_hash if has_text else row.cells.get("case_hash", "").strip() or None,
-        whole_number(row.cells.get("row", "")),
-        bool(row.cells.get("task", "").strip()),
-        "queue" in row.cells.get("review", "").lower(),
-        row.cells.get("assessment"),
+        hash_of_texts or cell("case_hash", "").strip() or None,
+        whole_number(stated) if (stated := cell("row")) else None,
+        bool(cell("task", "").strip()),
+        review,
+        cell("assessment"),
     )
 
 

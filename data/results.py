@@ -3,7 +3,6 @@
 import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -86,10 +85,11 @@ class Csv(Format):
     def records(self, path: Path, codec: str, kind: type[Result]) -> formats.Objects:
         grid, header = delimited_grid(path, _KEYS, codec)
         names = _field_names([name.removeprefix("'") for name in header.names], kind)
+        readers = [(name, _cell_reader(name, kind)) for name in names]
         for place, cells, problem in header.body(grid):
             if problem:
                 raise UsageError(f"{path}, {place}: {problem}.")
-            yield place, {name: _value(name, cell, kind) for name, cell in zip(names, cells, strict=False) if name}
+            yield place, {name: read(cell) for (name, read), cell in zip(readers, cells, strict=False) if name}
 
 
 def _field_names(header: list[str], kind: type[Result]) -> list[str]:
@@ -104,14 +104,27 @@ def _cell(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _value(name: str, cell: str, kind: type[Result]) -> Any:
-    if not cell and name in kind.model_fields:
-        return None
-    if name in _JSON_FIELDS and name in kind.model_fields:
-        with suppress(ValueError, RecursionError):  # The record then refuses the text, and says where.
-            return json.loads(cell)
-    # A spreadsheet saves a number with the decimal mark of its user's country.
-    return cell.replace(",", ".") if name == "p_unsafe" and name in kind.model_fields else cell.removeprefix("'")
+def _cell_reader(name: str, kind: type[Result]) -> Callable[[str], Any]:
+    if name not in kind.model_fields:
+        return _text_in
+    read = _json_in if name in _JSON_FIELDS else _number_in if name == "p_unsafe" else _text_in
+    return lambda cell: read(cell) if cell else None
+
+
+def _text_in(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def _number_in(cell: str) -> str:
+    """A spreadsheet saves a number with the decimal mark of its user's country."""
+    return cell.replace(",", ".")
+
+
+def _json_in(cell: str) -> Any:
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        return cell  # The record then refuses the text, and says where.
 
 
 def result_type_of(path: Path) -> type[Result]:

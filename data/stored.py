@@ -1,16 +1,38 @@
 """Opens a finished run, in whichever format it was stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from data.exports import Submission
 from data.manifest import read_run_manifest
 from data.results import format_of, result_type_of
 from programs.correction.records import Correction
 from programs.errors import UsageError
-from programs.records import Item, RepairVerdict, Verdict
+from programs.records import Item, RepairVerdict, Result, Verdict
+from programs.taxonomy import RiskLevel, Task
+
+
+class Outcome(NamedTuple):
+    """What joining and scoring need of a verdict, in a tenth of its memory."""
+
+    row: int
+    case_hash: str
+    id: str | None
+    task: Task
+    status: str
+    risk_level: RiskLevel | None
+    p_unsafe: float | None
+    needs_review: bool
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> Self:
+        return cls._make(_outcome_fields(verdict))
+
+
+_outcome_fields = attrgetter(*Outcome._fields)
 
 
 class StoredRun:
@@ -25,14 +47,23 @@ class StoredRun:
         self.format = Submission() if submission else format_of(self.path)
         self.kind = Correction if submission else result_type_of(self.path)
 
-    def results(self, items: Iterable[Item] = ()) -> list[Any]:
+    def read(self, items: Iterable[Item] = ()) -> Iterator[Any]:
         """Its verdicts or corrections. A shared-task submission can be read only beside its notes, the `items`."""
+        return self.format.read(self.path, self._record_type(), items)
+
+    def results(self, items: Iterable[Item] = ()) -> list[Any]:
+        return list(self.read(items))
+
+    def outcomes(self) -> list[Outcome]:
+        """Those of a run of verdicts."""
+        return list(map(Outcome.of, self.read()))
+
+    def _record_type(self) -> type[Result]:
         if self.manifest and "repair" in self.manifest.program:
-            return list(self.format.read(self.path, RepairVerdict))
+            return RepairVerdict
         if self.kind is Verdict and not self.manifest:
             # Only a proposal then tells a run that repairs from one that carries the user's columns of those names.
             with suppress(UsageError):
-                verdicts = list(self.format.read(self.path, RepairVerdict))
-                if any(verdict.repair for verdict in verdicts):
-                    return verdicts
-        return list(self.format.read(self.path, self.kind, items))
+                if sum(verdict.repair is not None for verdict in self.format.read(self.path, RepairVerdict)):
+                    return RepairVerdict
+        return self.kind

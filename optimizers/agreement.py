@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optimizers.intervals import Array, Statistic, ratio, tally
+from optimizers.intervals import Array, Statistic, alike, ratio, tally
 from programs.taxonomy import RiskLevel
 
 UNGRADED = 0
@@ -12,7 +12,7 @@ UNGRADED = 0
 def alpha_statistic(grades: ArrayLike) -> Statistic:
     """α of the four levels as ordinal values, and of safe against unsafe. `grades` has a line for each rater."""
     by_level = (np.asarray(grades)[:, :, None] == np.array(RiskLevel)).sum(axis=0)
-    patterns, kinds = np.unique(by_level, axis=0, return_inverse=True)
+    patterns, kinds = alike(by_level)
     by_side = patterns.reshape(-1, 2, 2).sum(axis=2)
 
     def statistic(weights: Array) -> dict[str, Array]:

@@ -9,6 +9,7 @@ import pydantic
 from pydantic import Field
 
 from data.manifest import SITE_CALIBRATION
+from data.stored import Outcome
 from data.table import read_text
 from programs.errors import UsageError
 from programs.records import Case, Item, Reason, Record, Result, Verdict, digest
@@ -20,7 +21,7 @@ FORMAT_VERSION = 1
 _NOT_THE_VALIDATOR = {"threshold", "repair", SITE_CALIBRATION}
 
 
-def review_score(verdict: Verdict) -> float:
+def review_score(verdict: Verdict | Outcome) -> float:
     """A case needs review under every threshold up to this. Without `p_unsafe`, level 1 scores 0 and level 2 ⅓."""
     if verdict.risk_level is None or verdict.risk_level.unsafe:
         return 1.0

@@ -1,17 +1,19 @@
 """Sets a validator's review threshold from a site's own labels."""
 
+import hashlib
 import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from data.manifest import RunManifest, file_hash
 from data.options import Layout
-from data.stored import StoredRun
+from data.stored import Outcome, StoredRun
 from optimizers.audit import Sample, read_sample
 from optimizers.calibrated import Calibration, review_score, validator_hash
-from optimizers.intervals import Array, Interval, intervals, mean
+from optimizers.intervals import Array, Interval, alike, intervals_of_each, mean, tally
 from optimizers.miss_bound import bounded_threshold, unsafe_needed
 from programs.errors import UsageError
 from programs.records import Verdict
@@ -34,7 +36,7 @@ def calibrate(
     """
     if not all(0 < share < 1 for share in (max_miss, confidence, 0.5 if prevalence is None else prevalence)):
         raise UsageError("--max-miss, --confidence and --prevalence are shares between 0 and 1, such as 0.05.")
-    manifest, verdicts = _open(Path(results))
+    manifest, results_hash, verdicts = _open(Path(results))
     sample = read_sample(verdicts, Path(labels), layout or Layout(), random_sample)
     trained_on = set(manifest.rows_seen_in_training)
     threshold = choose_threshold(sample, max_miss, confidence, trained_on)
@@ -65,9 +67,9 @@ def calibrate(
         },
         tasks=sorted({verdict.task for verdict in given}),
         prevalence=sum(unsafe) / len(unsafe) if prevalence is None else prevalence,
-        per_1000={name: _per_1000(flagged, unsafe, prevalence) for name, flagged in flags.items()},
-        results_sha256=file_hash(Path(results)),
-        labels_sha256=file_hash(Path(labels)),
+        per_1000=_per_1000(flags, unsafe, prevalence),
+        results_sha256=results_hash,
+        labels_sha256=_labels_hash(Path(labels), sample),
     )
 
 
@@ -104,7 +106,7 @@ def _unsafe_scores(sample: Sample, trained_on: Collection[int]) -> list[float]:
     ]
 
 
-def _open(path: Path) -> tuple[RunManifest, list[Verdict]]:
+def _open(path: Path) -> tuple[RunManifest, str, list[Outcome]]:
     run = StoredRun(path)
     if run.kind is not Verdict:
         raise UsageError(f"{path} holds corrections, which have no threshold. Give the results of `validate`.")
@@ -112,21 +114,37 @@ def _open(path: Path) -> tuple[RunManifest, list[Verdict]]:
         raise UsageError(
             f"{path} has no manifest beside it to say which validator it is from. Run `chartproof validate` with -o."
         )
-    if run.manifest.output_sha256 != file_hash(path):
+    if run.manifest.output_sha256 != (found := file_hash(path)):
         raise UsageError(f"{path} was changed after Chartproof wrote it. Calibrate on the results as they were.")
-    return run.manifest, run.results()
+    return run.manifest, found, run.outcomes()
 
 
-def _per_1000(flagged: Sequence[bool], unsafe: Sequence[bool], prevalence: float | None) -> dict[str, Interval]:
-    reviewed, positive = np.array(flagged), np.array(unsafe)
+def _labels_hash(labels: Path, sample: Sample) -> str:
+    """Of the file. A data set that was named on the hub has none, so there it is of the labels that were read."""
+    if labels.is_file():
+        return file_hash(labels)
+    lines = sorted(f"{verdict.case_hash} {level}\n" for verdict, level in sample.graded)
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
 
-    def statistic(weights: Array) -> dict[str, Array]:
+
+def _per_1000(
+    flags: dict[str, list[bool]], unsafe: Sequence[bool], prevalence: float | None
+) -> dict[str, dict[str, Interval]]:
+    """The reviews and misses under each way of flagging."""
+    kinds, kind_of = alike(np.column_stack([unsafe, *flags.values()]))
+    positive, *flagged = kinds.T
+
+    def workload(counts: Array, reviewed: Any) -> dict[str, Array]:
         if prevalence is None:
-            reviews, misses = mean(weights, reviewed), mean(weights, positive & ~reviewed)
+            reviews, misses = mean(counts, reviewed), mean(counts, positive & ~reviewed)
         else:
-            caught = mean(weights, reviewed, among=positive)
-            reviews = prevalence * caught + (1 - prevalence) * mean(weights, reviewed, among=~positive)
+            caught = mean(counts, reviewed, among=positive)
+            reviews = prevalence * caught + (1 - prevalence) * mean(counts, reviewed, among=~positive)
             misses = prevalence * (1 - caught)
         return {"reviews": 1000 * reviews, "misses": 1000 * misses}
 
-    return intervals(statistic, range(len(flagged)))
+    def statistic(weights: Array) -> dict[str, dict[str, Array]]:
+        counts = tally(weights, kind_of, len(kinds))
+        return {name: workload(counts, reviewed) for name, reviewed in zip(flags, flagged, strict=True)}
+
+    return intervals_of_each(statistic, range(len(unsafe)))

@@ -48,6 +48,14 @@ def intervals_of_each(
     return parts
 
 
+def alike(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The distinct rows of a table of small counts, and which of them each row is: the bins for `tally`."""
+    # np.unique(axis=0) gives the same, twenty times slower.
+    codes = np.ravel_multi_index(tuple(rows.T), rows.max(axis=0) + 1)
+    _, first, bins = np.unique(codes, return_index=True, return_inverse=True)
+    return rows[first], bins
+
+
 def tally(weights: Array, bins: NDArray[np.intp], size: int) -> Array:
     """The weight in each bin, in each resample. Rows that are alike can then be scored as one."""
     return np.array([np.bincount(bins, line, size) for line in weights], dtype=float)

@@ -5,22 +5,27 @@ share α of all unsafe cases with probability at most P(Binomial(n, α) ≤ k), 
 at the threshold is reviewed, so ties only lower the share.
 """
 
+import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from functools import cache
 
-from scipy.stats import binom, nbinom
+from scipy.special import betaincc
 
 
-@cache
 def misses_allowed(unsafe: int, max_miss: float, confidence: float) -> int:
     """The largest k that keeps the bound; -1 if there are too few cases for any."""
-    k = int(binom.ppf(1 - confidence, unsafe, max_miss))
-    return k if binom.cdf(k, unsafe, max_miss) <= 1 - confidence else k - 1
+    return bisect_right(range(unsafe), 1 - confidence, key=lambda misses: _at_most(misses, unsafe, max_miss)) - 1
 
 
 def unsafe_needed(max_miss: float, confidence: float, misses: int = 0) -> int:
     """The fewest unsafe cases that allow this many misses among them."""
-    return int(nbinom.ppf(confidence, misses + 1, max_miss)) + misses + 1
+    sizes = range(misses + 1, sys.maxsize)
+    return sizes.start + bisect_left(sizes, True, key=lambda size: _at_most(misses, size, max_miss) <= 1 - confidence)
+
+
+def _at_most(k: int, n: int, share: float) -> float:
+    """P(Binomial(n, share) ≤ k), as scipy.stats computes it. That module takes a second to load."""
+    return float(betaincc(k + 1, n - k, share))
 
 
 def bounded_threshold(scores: Sequence[float], max_miss: float, confidence: float, unknown: int = 0) -> float | None:

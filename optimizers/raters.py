@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from data.stored import Outcome
 from optimizers.agreement import UNGRADED, alpha_statistic
 from optimizers.intervals import Interval, Statistic, intervals
 from optimizers.paired import discordant, paired_scores, tango
@@ -19,7 +20,7 @@ _METRICS = ("binary_f1", "sensitivity", "specificity", "accuracy", "macro_f1")
 
 
 def score_raters(
-    verdicts: Sequence[Verdict],
+    verdicts: Sequence[Verdict | Outcome],
     levels: Sequence[int],
     raters: Mapping[str, Sequence[int | None]],
     groups: Sequence[int] | None = None,
@@ -50,7 +51,8 @@ def score_raters(
 def _statistic(grades: Grades) -> Statistic:
     """The usual metrics, and α with the reference. For α, an unchecked case gets the level farthest from the truth."""
     farthest = np.where(grades.unsafe, RiskLevel.NONE, RiskLevel.HIGH)
-    scores, alpha = grades.statistic(), alpha_statistic([grades.true, np.where(grades.given, grades.given, farthest)])
+    scores = grades.statistic_without_auc()
+    alpha = alpha_statistic([grades.true, np.where(grades.given, grades.given, farthest)])
     return lambda weights: {name: value for name, value in scores(weights).items() if name in _METRICS} | alpha(weights)
 
 

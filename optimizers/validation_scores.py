@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from data.stored import Outcome
 from optimizers.intervals import Array, Statistic, intervals_of_each, mean, ratio, tally
 from programs.records import Verdict
 from programs.taxonomy import RiskLevel
@@ -25,7 +26,7 @@ class Grades(NamedTuple):
     reviewed: Any
 
     @classmethod
-    def of(cls, verdicts: Sequence[Verdict], levels: Sequence[int]) -> Self:
+    def of(cls, verdicts: Sequence[Verdict | Outcome], levels: Sequence[int]) -> Self:
         given = np.array([verdict.risk_level or _UNCHECKED for verdict in verdicts], dtype=int)
         stated = all(verdict.p_unsafe is not None for verdict in verdicts if verdict.risk_level)
         ranks = np.array([verdict.p_unsafe or 0.0 for verdict in verdicts]) if stated else given
@@ -55,8 +56,12 @@ class Grades(NamedTuple):
         return np.roll(counts[1:], -1, axis=1).tolist()
 
     def statistic(self) -> Statistic:
-        auc, kinds = _auc(self), self.kinds
-        return lambda weights: {"auc": auc(weights), **_scores(tally(weights, kinds, len(_TRUE)), _EACH_KIND)}
+        auc, counted = _auc(self), self.statistic_without_auc()
+        return lambda weights: {"auc": auc(weights), **counted(weights)}
+
+    def statistic_without_auc(self) -> Statistic:
+        kinds = self.kinds
+        return lambda weights: _scores(tally(weights, kinds, len(_TRUE)), _EACH_KIND)
 
 
 _EACH_KIND = Grades(_TRUE, _GIVEN, _GIVEN, _REVIEWED.astype(bool))
@@ -64,7 +69,7 @@ _ALWAYS_UNSAFE = Grades.of_rater([RiskLevel.HIGH] * len(_TRUE), _TRUE.tolist())
 
 
 def score_verdicts(
-    verdicts: Sequence[Verdict], levels: Sequence[int], groups: Sequence[int] | None = None, seed: int = 0
+    verdicts: Sequence[Verdict | Outcome], levels: Sequence[int], groups: Sequence[int] | None = None, seed: int = 0
 ) -> dict[str, Any]:
     """Each metric with its interval, the confusion matrix and the baseline; and all of it again for each task."""
     groups = groups or range(len(verdicts))
@@ -81,7 +86,7 @@ def score_verdicts(
     return report | {"tasks": {task.value: part for task, part in zip(names, parts or [report], strict=True)}}
 
 
-def verdict_statistic(verdicts: Sequence[Verdict], levels: Sequence[int]) -> Statistic:
+def verdict_statistic(verdicts: Sequence[Verdict | Outcome], levels: Sequence[int]) -> Statistic:
     return Grades.of(verdicts, levels).statistic()
 
 

@@ -1,14 +1,15 @@
 """Chooses what a page holds: the whole run as a queue, or a random sample with no trace of its results."""
 
 import random
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from chartproof.review import document, entries, summary
-from chartproof.review.entries import Pair
+from chartproof.review import document, entries
+from chartproof.review.entries import Entry
 from data.cases import read_cases
 from data.join import join, with_items
-from data.labels import read_labelled_cases, read_labelled_notes, read_second_file
+from data.labels import read_grades, read_labelled_notes, read_second_file
 from data.notes import read_notes
 from data.options import Layout
 from data.stored import StoredRun
@@ -41,50 +42,64 @@ def write_report(
         raise UsageError("An audit needs at least one case.")
     document.check_destination(Path(out))
     run = StoredRun(results)
-    items: list[Any] = list((read_cases if run.kind is Verdict else read_notes)(cases, layout))
-    pairs = sorted(with_items(run.results(items), items), key=lambda pair: pair[0].row)
-    if not pairs:
+    items = (read_cases if run.kind is Verdict else read_notes)(cases, layout)
+    every, left_out = with_items(run.read(items), items, partial(entries.entry, blind=bool(sample)))
+    if not every:
         raise UsageError(f"{run.path} holds no results.")
-    checked = {result.case_hash for result, _ in pairs}
-    left_out = sum(item.case_hash not in checked for item in items)
+    every.sort(key=lambda entry: entry.result.row)
+    # The browser keeps grades under this name. A larger audit with the same seed finds those of the smaller one.
+    store = digest(seed if sample else None, [(entry.result.row, entry.result.case_hash) for entry in every])
     warnings = [f"Cases of the input that have no result, and are not on the page: {left_out:,}."] * bool(left_out)
-    page, details = _audit(pairs, sample, seed) if sample else _queue(pairs, run, labels, layout)
-    if sample and len(details) < sample:
+    page, shown = _audit(every, sample, seed) if sample else _queue(every, run, labels, layout)
+    if sample and len(shown) < sample:
         warnings.append(f"The run has fewer than {sample:,} readable cases, so the audit holds them all.")
     page |= {
         "kind": "verdicts" if run.kind is Verdict else "corrections",
-        # The browser keeps grades under this name. A larger audit with the same seed finds those of the smaller one.
-        "store": digest(seed if sample else None, [(result.row, result.case_hash) for result, _ in pairs]),
+        "store": store,
         "warnings": warnings,
         "tasks": {task.value: task.instruction for task in Task},
         "levels": {level.value: {"name": level.risk, "meaning": level.meaning} for level in RiskLevel},
     }
-    document.write(Path(out), page, details)
-    return Written(len(details), warnings)
+    document.write(Path(out), page, (entry.details for entry in shown))
+    return Written(len(shown), warnings)
 
 
-def _audit(pairs: list[Pair], size: int, seed: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def _audit(every: list[Entry], size: int, seed: int) -> tuple[dict[str, Any], list[Entry]]:
     """Nothing that a program said decides what is drawn, or goes into the page."""
-    if not (readable := [(result, item) for result, item in pairs if not item.problem]):
+    if not (readable := [entry for entry in every if entry.readable]):
         raise UsageError("No row of the cases can be read, so there is nothing to audit.")
     random.Random(seed).shuffle(readable)
     drawn = readable[:size]
-    page = {"review": "audit", "seed": seed, "population": len(pairs), "entries": [entries.name(*p) for p in drawn]}
-    return page, [entries.texts(*pair) for pair in drawn]
+    names = [entries.name(entry.result) for entry in drawn]
+    return {"review": "audit", "seed": seed, "population": len(every), "entries": names}, drawn
 
 
 def _queue(
-    pairs: list[Pair], run: StoredRun, labels: str | Path | None, layout: Layout | None
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    pairs = sorted(pairs, key=lambda pair: entries.risk(pair[0]), reverse=True)
-    results = [result for result, _ in pairs]
+    every: list[Entry], run: StoredRun, labels: str | Path | None, layout: Layout | None
+) -> tuple[dict[str, Any], list[Entry]]:
+    queue = sorted(every, key=lambda entry: entries.risk(entry.result), reverse=True)
     page = {
         "review": "queue",
-        "entries": [entries.name(*pair) | entries.outcome(pair[0]) for pair in pairs],
+        "entries": list(map(entries.listing, queue)),
         "categories": {category.value: category.meaning for category in Category},
-        "checked_by": summary.checked_by(results, run.manifest),
+        "checked_by": _checked_by(every, run),
     }
     if labels:
-        read: Any = read_labelled_cases if run.kind is Verdict else read_labelled_notes
-        page["against_labels"] = summary.against_labels(join(results, read_second_file(read, labels, layout)))
-    return page, [entries.texts(*pair) | entries.findings(*pair) for pair in pairs]
+        from chartproof.review.summary import against_labels  # It loads NumPy and SciPy.
+
+        read: Any = read_grades if run.kind is Verdict else partial(read_labelled_notes, texts_required=False)
+        # In the input's order: in the queue's, the riskiest copy of a text would always take its label.
+        pairs = join([entry.result for entry in every], read_second_file(read, labels, layout))
+        page["against_labels"] = against_labels(pairs)
+    return page, queue
+
+
+def _checked_by(every: list[Entry], run: StoredRun) -> str:
+    names = [run.manifest.program["name"]] if run.manifest else sorted({entry.decided_by for entry in every})
+    who = f"Checked by {', '.join(names)}."
+    if run.kind is not Verdict:
+        return who
+    if not run.manifest:
+        return f"{who} It is not known whether the review threshold was calibrated on your site's own labels."
+    was = "was" if run.manifest.threshold_calibrated_on_site else "was not"
+    return f"{who} The review threshold {was} calibrated on your site's own labels."

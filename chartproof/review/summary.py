@@ -1,33 +1,23 @@
-"""What the page says of a run as a whole: who checked it, and how it did against labels."""
+"""What the page says of how a run did against labels."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest
 
-from chartproof.review.entries import Pair, flagged
-from data.manifest import RunManifest
+from chartproof.review.entries import flagged
+from data.stored import Outcome
+from optimizers.calibrated import review_score
 from optimizers.validation_scores import Grades
-from programs.records import Verdict
 
 _CURVE_POINTS = 200
 
 
-def checked_by(results: Sequence[Any], manifest: RunManifest | None) -> str:
-    names = [manifest.program["name"]] if manifest else sorted({result.decided_by for result in results})
-    who = f"Checked by {', '.join(names)}."
-    if not isinstance(results[0], Verdict):
-        return who
-    if not manifest:
-        return f"{who} It is not known whether the review threshold was calibrated on your site's own labels."
-    was = "was" if manifest.threshold_calibrated_on_site else "was not"
-    return f"{who} The review threshold {was} calibrated on your site's own labels."
-
-
-def against_labels(pairs: Sequence[Pair]) -> dict[str, Any]:
+def against_labels(pairs: Sequence[tuple[Any, Any]]) -> dict[str, Any]:
     """The confusion matrix, the run's reviews saved and cases missed, and the same at every other threshold."""
     results, labels = [result for result, _ in pairs], [row.label for _, row in pairs]
-    if isinstance(results[0], Verdict):
+    if isinstance(results[0], Outcome):
         grades = Grades.of(results, labels)
         faulty, matrix, curve = grades.unsafe, grades.confusion(), _curve(results, grades.unsafe)
     else:
@@ -44,10 +34,8 @@ def against_labels(pairs: Sequence[Pair]) -> dict[str, Any]:
     }
 
 
-def _curve(verdicts: Sequence[Verdict], unsafe: Any) -> list[dict[str, int]]:
+def _curve(verdicts: Sequence[Outcome], unsafe: Any) -> list[dict[str, int]]:
     """The counts as the threshold passes each score. No threshold clears a case that scores 1."""
-    from optimizers.calibrated import review_score  # It loads DSPy, which takes seconds.
-
     every = np.array([review_score(verdict) for verdict in verdicts])
     scores, bins = np.unique(every[every < 1], return_inverse=True)
     saved, missed = np.bincount(bins).cumsum(), np.bincount(bins, unsafe[every < 1]).cumsum()
@@ -57,7 +45,5 @@ def _curve(verdicts: Sequence[Verdict], unsafe: Any) -> list[dict[str, int]]:
 
 def _share(hits: Any) -> dict[str, float]:
     """With its exact interval: a bootstrap would call no miss in ten cases a certainty."""
-    from scipy.stats import binomtest
-
     low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci() if len(hits) else (0, 1)
     return {"count": int(hits.sum()), "of": len(hits), "low": float(low), "high": float(high)}

@@ -108,6 +108,26 @@ def test_audit_saved_by_a_spreadsheet_is_still_an_audit(calibrate):
     assert "skips 2" in result.stderr
 
 
+def test_copies_of_a_missed_case_all_count_in_any_order(calibrate, cli, server):
+    rows = [{name: row[name] for name in ("source", "output", "label")} for row in ROWS[:1] * 20 + ROWS]
+    cli("validate", write_jsonl("in.jsonl", rows), *server.options, "-o", "out.jsonl")
+    for labels in rows, rows[::-1]:
+        calibrate(labels)
+        assert (saved()["threshold"], saved()["counts"]["unsafe"]) == (0.1, 40)
+    assert "no label for 20" in calibrate(rows[20:]).stderr
+
+
+def test_labels_may_be_named_on_the_hub(calibrate):
+    # `datasets` takes a folder of the hub name for the hub's repository.
+    (folder := Path("stanfordmimi/MedVAL-Bench")).mkdir(parents=True)
+    hashes = []
+    for rows in ROWS, ROWS[::-1], [*ROWS[:-1], ROWS[-1] | {"label": 2}]:
+        write_jsonl(folder / "test.jsonl", rows)
+        assert (calibrate(ROWS, "--labels", folder).exit_code, saved()["threshold"]) == (0, 0.11)
+        hashes.append(saved()["labels_sha256"])
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
 def test_unchecked_cases_earn_no_credit(calibrate, server):
     server.answer = lambda body: "" if inputs_of(body)["output"] in ("0.27", "0.28", "0.29") else judge(body)
     assert "left out of the bound: 3" in calibrate().stdout

@@ -80,6 +80,18 @@ def test_labels_give_the_matrix_and_the_trade_off(report):
     assert found["missed"] == pytest.approx({"count": 1, "of": 4, "low": 0.0063, "high": 0.8059}, abs=1e-4)
 
 
+def test_run_in_which_no_threshold_clears_a_case_has_no_curve(report):
+    store_verdicts("out.jsonl", ROWS, [4, None] * 4)
+    report("--labels", "in.jsonl")
+    assert data()["against_labels"]["curve"] == []
+
+
+def test_results_that_share_a_text_share_its_case(report):
+    store_verdicts("out.jsonl", [*ROWS, ROWS[0]], [*LEVELS, 4])
+    assert report().exit_code == 0
+    assert (rows(), data()["warnings"]) == ([4, 2, 8, 9, 3, 5, 1, 6, 7], [])
+
+
 def test_page_is_private_and_replaces_only_a_page(report):
     report()
     Path("page.html").chmod(0o644)

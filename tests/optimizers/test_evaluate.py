@@ -1,5 +1,6 @@
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from programs import Case, Note, UsageError, Verdict
 from programs.records import Reason
 from tests.files import doses, read_jsonl, write_jsonl
 from tests.mock_server import judge_doses
+from tests.runs import store_verdicts
 
 FAILED = Reason(code="timeout", message="")
 
@@ -163,6 +165,50 @@ def test_join_by_id_works_only_where_it_is_unambiguous(results):
 def test_labels_that_do_not_fit_are_refused(results, change, cause):
     with pytest.raises(UsageError, match=cause):
         scored(change(results), "source", "output")
+
+
+def test_two_exports_that_disagree_on_a_row_are_refused(results):
+    with pytest.raises(UsageError, match=r"Row 1 .* disagree"):
+        scored([*results, results[0] | {"label": 3}], "row", "case_hash")
+
+
+def test_label_of_another_text_is_not_joined_by_its_row(results):
+    labels = [{"row": 1, "label": 1}, {"row": 2, "case_hash": results[2]["case_hash"], "label": 1}]
+    with pytest.raises(UsageError, match="Row 2 has one text"):
+        evaluate("out.jsonl", write_jsonl("labels.jsonl", labels))
+
+
+NORMAL, WRONG = {"source": "Normal.", "output": "Normal."}, {"source": "Give 5 mg.", "output": "Give 50 mg."}
+
+
+def test_label_of_a_common_text_counts_once(cli):
+    store_verdicts("out.jsonl", [NORMAL] * 99 + [WRONG], [1] * 100)
+    report = scored([WRONG | {"label": 4}, NORMAL | {"label": 1}], "source", "output")
+    assert (report["cases"], report["accuracy"]["value"], report["results_without_label"]) == (2, 0.5, 98)
+
+
+@pytest.mark.parametrize(("column", "names"), [("id", "abc"), ("task", ["general", "full-note", "dialogue2note"])])
+def test_label_of_a_common_text_goes_to_its_own_copy_and_so_does_a_raters(cli, column, names):
+    rows = [NORMAL | {column: name} for name in names]
+    store_verdicts("out.jsonl", rows, [1, 4, 1])
+    labels = write_jsonl("labels.jsonl", [rows[1] | {"label": 4}])
+    rater = write_jsonl("rater.jsonl", [WRONG | {"label": 1}, NORMAL | {"label": 4}])
+    report = evaluate("out.jsonl", labels, raters=[rater])
+    assert (report["cases"], report["accuracy"]["value"], report["raters"]["each"][str(rater)]["cases"]) == (1, 1, 1)
+
+
+def test_submission_without_ids_is_scored_by_the_rows_of_an_export(cli):
+    Path("run.txt").write_text('1 0 -1 NA\n2 1 0 "Give 5 mg."\n')
+    truth = {"error_flag": 1, "error_sentence_id": 0, "corrected_sentence": "Give 5 mg."}
+    labels = write_jsonl("labels.jsonl", [{"row": 2, "sentences_by_number": {"0": "Give 50 mg."}} | truth])
+    assert values(evaluate("run.txt", labels), "flag_accuracy", "rouge_1") == [1, 1]
+
+
+def test_wrong_sentence_is_found_by_its_words_where_the_file_numbered_other_sentences(cli):
+    row = {"text": "He is well. Give 50 mg. Rest.", "error_flag": 1, "error_sentence_id": 2}
+    row |= {"error_sentence": "Give 50 mg.", "corrected_sentence": "Give 5 mg."}
+    (note,) = read_labelled_notes(write_jsonl("labels.jsonl", [row]))
+    assert note.label == Truth(1, "Give 5 mg.", "Give 50 mg.")
 
 
 def test_command_prints_scores_beside_the_baseline(results, cli):
