@@ -1,5 +1,6 @@
 """Reads cases for validation."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -16,6 +17,8 @@ OUTPUT = Column("output", ("output",), True, "the AI's text", "--output-column")
 REFERENCE = Column("output", ("reference", "reference_output"), False, "the reference output", "--output-column")
 TASK = Column("task", ("task",), False, "the task", "--task-column")
 ID = Column("id", ("id",), False, "the id", "--id-column")
+
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 
 T = TypeVar("T")
 
@@ -74,11 +77,15 @@ def kept_columns(layout: Layout, result: type[Result]) -> list[Column]:
 
 def item_fields(row: Row, number: int, layout: Layout, result: type[Result]) -> dict[str, Any]:
     """What every kind of item takes from its row."""
+    problem = row.problem
+    # Excel takes a text that starts with - or = for a formula, and saves #NAME? in its place.
+    if any(_SPREADSHEET_ERROR.fullmatch(row.cells.get(role, "")) for role in ("source", "output", "text")):
+        problem = "a spreadsheet's error value stands in place of a text"
     return {
         "row": number,
         "id": row.cells.get("id") or None,
         "kept": {name: row.cells.get(f"keep:{name}", "") for name in layout.keep if name not in result.model_fields},
-        "problem": Reason(code="bad_row", message=f"{row.place}: {row.problem}.") if row.problem else None,
+        "problem": Reason(code="bad_row", message=f"{row.place}: {problem}.") if problem else None,
     }
 
 

@@ -1,7 +1,7 @@
 """Matches a file's column names to what a reader wants."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from programs.errors import UsageError
@@ -32,8 +32,7 @@ class Column:
 
 
 def plain(name: str) -> str:
-    # NUL stays, or a header in UTF-16 would pass for UTF-8, above cells that are garbled.
-    return re.sub(r"[^\w\0]+|_", "", name.casefold()) or name.strip()
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
 def match(header: Sequence[str], columns: Iterable[Column], file: str) -> dict[str, int]:
@@ -63,11 +62,15 @@ def absent(roles: Iterable[str], columns: Iterable[Column]) -> list[Column]:
     ]
 
 
+def fits(roles: Collection[str], columns: Iterable[Column]) -> bool:
+    """Whether a sheet or a list with these roles is one to read."""
+    return bool(roles) and not absent(roles, columns)
+
+
 def no_such_column(file: str, column: Column, header: Iterable[str]) -> UsageError:
     names = [name.strip() for name in header if name.strip()]
     # In a file with no header these are a patient's words, and a message may end up in a log.
     shown = all(len(name) <= 40 and len(name.split()) <= 4 and name.isprintable() for name in names)
-    no_header = "Its first row does not look like a header, or the file needs --encoding."
-    found = f"Found: {', '.join(names)}." if names and shown else no_header
+    found = f"Found: {', '.join(names)}." if names and shown else "Its first row does not look like a header."
     way_out = f"Name it with {column.option} NAME." if column.option else "Add it, or rename a column."
     return UsageError(f"{file} has no column for {column.holds} ({' or '.join(column.names)}). {found}\n{way_out}")

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from data.cases import ID, Stream, item_fields, kept_columns
-from data.columns import Column
+from data.columns import Column, plain
 from data.numbering import read_numbered
 from data.options import Layout
 from data.table import Row, read_rows, read_text
@@ -35,12 +36,12 @@ def read_notes(file: str | Path, layout: Layout | None = None) -> Stream[Note]:
     layout, path = layout or Layout(), Path(file)
     columns = note_columns(layout) + kept_columns(layout, Correction)
 
+    if path.suffix.lower() in (".txt", ".md") and not (layout.note_column or layout.keep):
+        if not (text := read_text(path, layout.encoding)).strip():
+            raise UsageError(f"{path} is empty.")
+        return Stream(path, [Note.of(text, row=1, id=path.name)].__iter__)
+
     def read() -> Iterator[Note]:
-        if path.suffix.lower() in (".txt", ".md"):
-            if not (text := read_text(path, layout.encoding)).strip():
-                raise UsageError(f"{path} is empty.")
-            yield Note.of(text, row=1, id=path.name)
-            return
         for number, row in enumerate(read_rows(path, columns, layout.encoding, layout.sheet), 1):
             yield note_of(row, number, layout)
 
@@ -54,10 +55,12 @@ def note_columns(layout: Layout) -> list[Column]:
 
 def note_of(row: Row, number: int, layout: Layout) -> Note:
     text, numbered = row.cells.get("text", ""), row.cells.get("sentences", "")
-    fields = item_fields(row, number, layout, Correction)
-    if sentences := read_numbered(numbered, text):
-        return Note(sentences=sentences, **fields)
-    return Note.of(text or numbered, **fields)
+    if not (sentences := read_numbered(numbered, text)):
+        return Note.of(text or numbered, **item_fields(row, number, layout, Correction))
+    joined = " ".join(sentences.values())
+    if not row.problem and joined != text and len(plain(joined)) < len(plain(text)):
+        row = replace(row, problem="its numbered sentences lack part of its text; --note-column reads the text instead")
+    return Note(sentences=sentences, **item_fields(row, number, layout, Correction))
 
 
 def read_bank(file: str | Path, retriever: "Retriever" = "tfidf", encoding: str | None = None) -> "QuestionBank":
@@ -92,6 +95,6 @@ def _options(row: Row) -> dict[str, str]:
         options = json.loads(row.cells.get("options") or "[]")
         if isinstance(options, list):
             options = {chr(ord("A") + place): option for place, option in enumerate(options)}
-        if isinstance(options, dict):
+        if isinstance(options, dict) and not any(isinstance(option, list | dict) for option in options.values()):
             return {letter: str(option) for letter, option in options.items() if option is not None}
-    raise UsageError(f"{row.place}: the options are not a JSON list or object.")
+    raise UsageError(f"{row.place}: the options are not a JSON list or object of texts.")

@@ -2,30 +2,28 @@
 
 import codecs
 import functools
-import json
-import math
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from data import bench, formats
-from data.columns import Column, absent, match, no_such_column
+from data.columns import Column, absent, fits, match, no_such_column
+from data.header import Header, best_header, delimited_grid
+from data.json_rows import json_rows
 from programs.errors import UsageError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
-_ROWS_ABOVE_HEADER = 20
 _EXCEL_CELL_LIMIT = 32_767
+_CUT_BY_EXCEL = "a cell is at Excel's size limit, so its end is probably lost"
 _NAME_THE_ENCODING = (
-    "Name its encoding with --encoding: cp1252 for Excel's plain CSV on Windows, utf-16 for its Unicode text."
+    "Name its encoding with --encoding: cp1252 for Excel's plain CSV on Windows, utf-16 for its Unicode text, "
+    "utf-16-le for that without a byte-order mark."
 )
-_SPILLS = "it has more cells than the header; a text that holds the delimiter needs quotes"
 _SAVE_AS_UTF_8 = "--encoding does not apply to this file: save it as UTF-8, which Excel calls CSV UTF-8."
 
 
@@ -57,6 +55,8 @@ def reading(path: Path, encoding: str | None = None) -> Iterator[str]:
         raise UsageError(f"{path} is not {encoding or 'utf-8'} text. {way_out}") from None
     except UsageError:
         raise
+    except MemoryError:
+        raise UsageError(f"{path} has a row that is too large for this machine's memory. Split its text.") from None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or 'the file is damaged'}.") from None
     except (zipfile.BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
@@ -68,7 +68,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     with reading(path, encoding) as codec, path.open(encoding=codec, newline="") as file:
         if len(text := file.read(formats.MAX_ROW + 1)) > formats.MAX_ROW:
             raise formats.TooLarge(str(path))
-        return text
+        return formats.decoded(text)
 
 
 def read_rows(
@@ -88,7 +88,10 @@ def _rows(path: Path, columns: Sequence[Column], codec: str, sheet: str | None) 
     suffix = path.suffix.lower()
     if path.as_posix() == bench.HUB_NAME and not path.is_file():
         return _records(path, bench.rows, columns)
-    if not path.stat().st_size and path.is_file():
+    if not path.is_file() and (path.exists() or str(path) == "-"):
+        kind = "a folder" if path.is_dir() else "a pipe, which can be read only once"
+        raise UsageError(f"{path} is {kind}. Save the rows as one file, and name that.")
+    if not path.stat().st_size:
         return iter(())
     if suffix in (".csv", ".tsv", ".txt"):
         return _grid(path, *delimited_grid(path, columns, codec), columns)
@@ -97,83 +100,44 @@ def _rows(path: Path, columns: Sequence[Column], codec: str, sheet: str | None) 
     if suffix in (".jsonl", ".ndjson"):
         return _records(path, lambda: formats.json_lines(path, codec), columns)
     if suffix == ".json":
-        return _records(path, lambda: formats.json_values(path, codec), columns)
+        return _records(path, lambda: json_rows(path, codec, columns), columns)
     if suffix == ".parquet":
         return _records(path, lambda: formats.parquet(path), columns)
+    if suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers"):
+        raise UsageError(f"{path} is a kind of workbook that is not read. Open it and save it as .xlsx.")
     raise UsageError(f"Cannot tell the format of {path}. Its name must end in one of {', '.join(SUFFIXES)}.")
 
 
-@dataclass(frozen=True)
-class Header:
-    index: int
-    names: list[str]
-    places: dict[str, int]
-
-    def body(self, grid: formats.Cells) -> Iterator[tuple[str, list[str], str | None]]:
-        """The place, the cells and the problem, if any, of each row below the header that is not blank."""
-        width = max((place + 1 for place, name in enumerate(self.names) if name.strip()), default=0)
-        for place, values in islice(grid, self.index + 1, None):
-            texts = [_text(value) for value in values]
-            # Files that were joined end to end repeat their header, and their byte-order mark.
-            if any(map(str.strip, texts)) and self.names not in (texts, [texts[0].strip('\ufeff"'), *texts[1:]]):
-                yield place, texts, _SPILLS if any(map(str.strip, texts[width:])) else None
-
-
-def _best_header(path: Path, grid: formats.Cells, columns: Sequence[Column]) -> Header:
-    """Of a grid's first rows, the one that names the most columns."""
-    headers = [Header(0, [], {})]
-    top: list[list[Any]] = []
-    try:
-        for _, cells in islice(grid, _ROWS_ABOVE_HEADER + 1):
-            top.append(cells)
-    except formats.TooLarge:
-        raise
-    except UsageError:
-        pass  # Under the wrong delimiter, quotes seem broken.
-    for index, cells in enumerate(top):
-        names = [_text(cell) for cell in cells]
-        headers.append(Header(index, names, match(names, columns, str(path))))
-        if headers[-1].places and not absent(headers[-1].places, columns) and len(headers[-1].places) > 1:
-            break
-    return max(headers, key=_merit)
-
-
-def _merit(header: Header) -> tuple[int, int]:
-    return len(header.places), sum(0 < len(name.strip()) <= 40 for name in header.names)
-
-
-def delimited_grid(path: Path, columns: Sequence[Column], codec: str) -> tuple[formats.Cells, Header]:
-    """The rows of a text table and its header, under the delimiter that finds the most columns."""
-    marks = "\t,;|" if path.suffix.lower() != ".csv" else ",;\t|"
-    headers = {mark: _best_header(path, formats.delimited(path, codec, mark), columns) for mark in marks}
-    mark = max(headers, key=lambda mark: _merit(headers[mark]))
-    header = headers[mark]
-    spaced = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
-    return formats.delimited(path, codec, mark, spaced), header
-
-
 def _workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> Iterator[Row]:
-    names = formats.sheet_names(path)
-    if sheet and sheet not in names:
-        raise UsageError(f"{path} has no sheet called {sheet}. Found: {', '.join(names)}.")
-    headers = {name: _best_header(path, formats.sheet(path, name), columns) for name in ([sheet] if sheet else names)}
-    fitting = [name for name, header in headers.items() if header.places and not absent(header.places, columns)]
-    if len(fitting) > 1:
-        raise UsageError(
-            f"{path} has rows on several sheets: {', '.join(fitting)}. Choose one with --sheet NAME, or save it alone."
-        )
-    name = max(fitting or headers, key=lambda name: _merit(headers[name]))
-    for row in _grid(path, formats.sheet(path, name), headers[name], columns):
-        full = any(len(cell) == _EXCEL_CELL_LIMIT for cell in row.cells.values())
-        yield Row(row.place, row.cells, "a cell is at Excel's size limit, so its end is probably lost") if full else row
+    with formats.sheets(path) as sheets:
+        if sheet and sheet not in sheets:
+            raise UsageError(f"{path} has no sheet called {sheet}. Found: {', '.join(sheets)}.")
+        names = [sheet] if sheet else list(sheets)
+        headers = {name: best_header(path, formats.sheet_rows(sheets[name]), columns) for name in names}
+        fitting = [name for name in names if fits(headers[name].places, columns)]
+        if len(fitting) > 1:
+            raise UsageError(
+                f"{path} has rows on several sheets: {', '.join(fitting)}. "
+                "Choose one with --sheet NAME, or save it alone."
+            )
+        name = max(fitting or names, key=lambda name: headers[name].merit)
+        for row in _grid(path, formats.sheet_rows(sheets[name]), headers[name], columns):
+            full = any(map(_fills_a_cell, row.cells.values()))
+            yield Row(row.place, row.cells, _CUT_BY_EXCEL) if full else row
+
+
+def _fills_a_cell(text: str) -> bool:
+    """Excel counts an emoji as two characters, and some libraries that write workbooks count it as one."""
+    return _EXCEL_CELL_LIMIT in (len(text), len(text.encode("utf-16-le")) // 2)
 
 
 def _grid(path: Path, grid: formats.Cells, header: Header, columns: Sequence[Column]) -> Iterator[Row]:
     if missing := absent(header.places, columns):
         raise no_such_column(str(path), missing[0], header.names)
+    name = path.name
     for place, texts, problem in header.body(grid):
         cells = {role: texts[at] if at < len(texts) else "" for role, at in header.places.items()}
-        yield Row(f"{path.name}, {place}", cells, problem)
+        yield Row(f"{name}, {place}", cells, problem)
 
 
 def _records(path: Path, objects: Callable[[], formats.Objects], columns: Sequence[Column]) -> Iterator[Row]:
@@ -198,7 +162,7 @@ def _records(path: Path, objects: Callable[[], formats.Objects], columns: Sequen
         if not isinstance(record, dict):
             yield Row(f"{path.name}, {place}", problem="it is not a JSON object")
         elif any(value not in (None, "") for value in record.values()):
-            cells = {role: _text(record[key]) for role, key in keys_by_role(tuple(record)).items()}
+            cells = {role: formats.as_text(record[key]) for role, key in keys_by_role(tuple(record)).items()}
             yield _encodable(Row(f"{path.name}, {place}", cells))
 
 
@@ -214,15 +178,3 @@ def whole_number(cell: str) -> int | None:
     """A count or a place, also as spreadsheets and pandas save one: `7.0` or `7,00`. `7,000` is neither."""
     found = re.fullmatch(r"([0-9]{1,9})(?:[.,]0{1,2}|[.,]0{4,})?", cell.strip())
     return int(found[1]) if found else None
-
-
-def _text(value: Any) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, bytes):
-        return value.decode()
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str) if value else ""
-    return str(value)

@@ -18,7 +18,6 @@ _STOP = re.compile(r"(?<![.!?…])[.!?…]++[\"'”’)\]*]*+(?=\s)|(?<=[a-z]{3}
 _SPEAKER = re.compile(r"\[(?:doctor|patient|nurse|clinician|speaker)\w{0,12}\]", re.IGNORECASE)
 _NEW_ITEM = re.compile(r"\s*+(?:[-*+–—]\s|[•·▪◦●#|>\[]|\(?(?:\d{1,3}|[a-zA-Z])[.)]\s|[^\W\d][\w /&-]{0,30}:(?:\s|$))")
 _LIST_NUMBER = re.compile(r"(?:.*:)?[\s*#(-]*(?:\d{1,3}|[a-zA-Z]|[ivx]{1,4})", re.DOTALL)
-_LAST_WORDS = re.compile(r"(?:(\S+)\s+)?[(\[\"']*(\S*)\Z")
 _NEXT_WORD = re.compile(r"\s*+[\"'“(*]*+(\w*)")
 _DOTTED = re.compile(r"(?:[a-z]{1,2}\d{0,2}\.(?:\d{1,2}\.?)?)+[a-z]{1,2}")
 _CONTEXT = 40
@@ -72,8 +71,9 @@ def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
 def _full_stop_ends(before: str, following: str) -> bool:
     if _LIST_NUMBER.fullmatch(before) and (":" not in before or before.endswith(" 1")):
         return False
-    words = _LAST_WORDS.search(before)
-    previous, word = words.groups("") if words else ("", "")
+    # With the stop put back, a space before it leaves an empty last word.
+    *_, previous, word = "", *f"{before}.".rsplit(maxsplit=2)
+    word = word[:-1].lstrip("([\"'")
     lower = word.lower()
     capitalised = following.istitle() and following[0].isalpha()
     # In capitals, MS, MR and CA are diagnoses.

@@ -1,5 +1,6 @@
 """The limits that docs/files.md states, under a cap on memory and processor time."""
 
+import json
 import random
 import resource
 import subprocess
@@ -7,10 +8,12 @@ import sys
 import time
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from data import read_cases
 from data.assessments import named_errors
 from data.formats import MAX_ROW
 from data.join import join
@@ -22,6 +25,7 @@ from programs.errors import Unchecked
 from programs.models.adapter import StrictAdapter
 from programs.records import MAX_CHARACTERS, Reason
 from programs.validation.signature import Validate
+from tests.data.test_reader import add_rows, workbook
 from tests.files import read_jsonl, write_csv
 
 # One process runs every command, to pay for one start.
@@ -53,6 +57,14 @@ def test_text_up_to_the_limit_is_checked_and_anything_larger_is_refused(cli, ser
     for name in ("endless.csv", "endless.jsonl", "endless.txt"):
         with Path(name).open("wb") as file:
             file.truncate(10**10)  # It takes no room on the disk.
+    huge = "a" * (2 * MAX_ROW + 1)
+    Path("huge.json").write_text(json.dumps([{"source": huge, "output": "b"}]))
+    Path("many_values.json").write_text(json.dumps({"cases": [{"source": [text] * 11, "output": "b"}]}))
+    pyarrow.parquet.write_table(pyarrow.table({"source": [huge], "output": ["b"]}), "huge.parquet")
+    header = [["source", "output"]]
+    add_rows(workbook("huge.xlsx", cases=header), f'<row><c t="inlineStr"><is><t>{huge}</t></is></c></row>')
+    formatted = "".join(f'<row r="{row}" ht="15"><c r="XFD{row}" s="0"/></row>' for row in range(2, 2**20 + 1))
+    add_rows(workbook("formatted.xlsx", cases=header), formatted)
     model = " ".join(server.options)
     codes, said = capped(
         f"validate large.csv -o out.jsonl {model}",
@@ -63,11 +75,24 @@ def test_text_up_to_the_limit_is_checked_and_anything_larger_is_refused(cli, ser
         f"correct endless.txt {model}",
         "evaluate endless.jsonl --labels large.csv",
         "evaluate out.jsonl --labels endless.csv",
+        *(f"validate {name} {model}" for name in ("huge.json", "many_values.json", "huge.parquet", "huge.xlsx")),
+        f"validate formatted.xlsx {model}",
     )
-    assert codes == list("30222222"), said
-    assert said.count(f"has over {MAX_ROW:,} characters") == 5 and "line 2: a quotation mark" in said
+    assert codes == list("30" + "2" * 11), said
+    assert said.count(f"has over {MAX_ROW:,} characters") == 9 and "line 2: a quotation mark" in said
+    assert "formatted.xlsx has no rows" in said
     assert [(verdict["reason"] or {}).get("code") for verdict in read_jsonl("out.jsonl")] == [None, "too_long"]
     assert len(server.requests) == 1
+
+
+def test_file_over_the_limit_is_read_if_its_rows_are_not(tmp_path):
+    rows = [{"source": f"{number} " + "a" * 30_000, "output": "b"} for number in range(700)]
+    assert sum(len(row["source"]) for row in rows) > MAX_ROW
+    (tmp_path / "a.json").write_text(json.dumps({"log": [row["source"] for row in rows], "cases": rows}))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "a.parquet")
+    workbook(tmp_path / "a.xlsx", cases=[list(rows[0]), *(list(row.values()) for row in rows)])
+    for name in ("a.json", "a.parquet", "a.xlsx"):
+        assert [case.source for case in read_cases(tmp_path / name)] == [row["source"] for row in rows]
 
 
 def test_diff_of_a_long_text_is_quick_and_marks_only_the_edits():

@@ -1,4 +1,6 @@
 import json
+import os
+import zipfile
 
 import openpyxl
 import pyarrow.parquet
@@ -6,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data import Layout, load_medval_bench, read_cases, read_notes
+from data import Layout, load_medval_bench, read_cases, read_notes, read_pair
 from data.numbering import read_numbered
 from programs import UsageError
 from tests.files import write_csv, write_jsonl
@@ -32,6 +34,16 @@ def workbook(path, **sheets):
     return path
 
 
+def add_rows(path, xml):
+    """Appends rows that openpyxl would not write to a workbook's last sheet."""
+    with zipfile.ZipFile(path) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    with zipfile.ZipFile(path, "w") as book:
+        for name, part in parts.items():
+            book.writestr(name, part.replace(b"</sheetData>", f"{xml}</sheetData>".encode()))
+    return path
+
+
 @pytest.mark.parametrize(
     ("name", "write"),
     [
@@ -39,6 +51,9 @@ def workbook(path, **sheets):
         ("a.jsonl", write_jsonl),
         ("a.JSON", lambda path, rows: path.write_text(json.dumps(rows, indent=1), encoding="utf-8-sig")),
         ("wrapped.json", lambda path, rows: path.write_text(json.dumps({"version": 1, "cases": rows}))),
+        ("dotted.json", lambda path, rows: path.write_text(json.dumps({"by": [{"name": "a"}], "v1.0": rows}))),
+        ("about.json", lambda path, rows: path.write_text(json.dumps({"source": "a", "output": "b", "cases": rows}))),
+        ("nested.json", lambda path, rows: write_jsonl(path, [row | {"tags": [{"name": "a"}]} for row in rows])),
         ("lines.json", write_jsonl),
         ("a.parquet", lambda path, rows: pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)),
         (
@@ -70,6 +85,7 @@ def test_every_format_gives_the_same_texts(tmp_path, name, write):
         '"id";"source";"output"\r"1";"Left effusion, small.";"Small left effusion."',
         ' ID , Input ,OUTPUT,,\n\n1,"Left effusion, small.",Small left effusion.,,\n,,,,\n',
         'id, source, output\n1, "Left effusion, small.", Small left effusion.',
+        'Source:,Epic,Output:,A model\nid,source,output\n1,"Left effusion, small.",Small left effusion.',
         'Audit of March,,\n\nid,source,output\n1,"Left effusion, small.",Small left effusion.\nid,source,output',
     ],
 )
@@ -116,6 +132,13 @@ def test_other_encoding_is_named_and_never_garbled(tmp_path, suffix, encoding):
         ("a.jsonl", "source,output", "no JSON object"),
         ("a.json", '[{"source": "a", "output": "b"}, {"source": ', "item 2"),
         ("a.json", "[]", "no rows"),
+        ("a.json", '{"source": {"0": "a", "1": "b"}, "output": {"0": "c", "1": "d"}}', 'orient="records"'),
+        ("a.json", '{"0": {"source": "a", "output": "b"}, "1": {"source": "c", "output": "d"}}', 'orient="records"'),
+        ("a.json", '{"source": ["a", "b"], "output": ["c", "d"]}', 'orient="records"'),
+        ("a.json", json.dumps({"train": ROWS, "test": ROWS}), "several places: train, test"),
+        ("a.json", json.dumps(ROWS[0] | {"drafts": ROWS}), "several places: the top object, drafts"),
+        ("a.json", '{"cases": [{"source": "a", "summary": "b"}]}', "Found: source, summary"),
+        ("a.XLS", "text", "save it as .xlsx"),
         ("a.xlsx", "source,output", "not a .xlsx file"),
         ("a.parquet", "source,output", "not a .parquet file"),
         ("a.docx", "text", "Cannot tell the format"),
@@ -131,6 +154,7 @@ def test_bad_file_is_refused_with_its_cause(tmp_path, name, text, message):
     ("name", "text", "code"),
     [
         ("a.csv", "source,output\none, two,three\na,b", "bad_row"),
+        ("a.csv", "source,output\na,#NAME?\na,#1 is pain", "bad_row"),
         ("a.csv", "source,output,task\na,b,report2impresion\na,b,", "unknown_task"),
         ("a.jsonl", '{"source": "a", \n{"source": "a", "output": "b"}', "bad_row"),
         ("a.jsonl", '{"source": "\\ud83d", "output": "b"}\n{"source": "a", "output": "b"}', "bad_row"),
@@ -142,6 +166,53 @@ def test_bad_row_spoils_only_itself(tmp_path, name, text, code):
     bad, good = read_cases(tmp_path / name)
     assert (bad.problem.code, good.problem, good.row) == (code, None, 2)
     assert bad.problem.message.startswith(name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_or_an_accent_is_not_garbled(tmp_path, encoding):
+    record = '{"note": "He is well."}'
+    for name, text in {
+        "a.txt": "He is well.",
+        "a.csv": "\nnote\nHe is well.",
+        "a.json": record,
+        "a.jsonl": record,
+    }.items():
+        (path := tmp_path / name).write_bytes(text.encode(encoding))
+        with pytest.raises(UsageError, match="with --encoding"):
+            list(read_notes(path))
+        assert [note.text for note in read_notes(path, Layout(encoding=encoding))] == ["He is well."]
+    with pytest.raises(UsageError, match="with --encoding"):
+        read_pair(tmp_path / "a.txt", tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "sep=;\nnote\nPain, no fever."),
+        ("a.csv", ',kind,text\n0,note,"Pain, no fever."'),
+        ("a.csv", 'kind,form,text\nnote,text,"Pain, no fever."'),
+        ("a.txt", "id\tnote\n1\tPain, no fever."),
+    ],
+)
+def test_table_of_notes_gives_its_note(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    notes = read_notes(tmp_path / name, Layout(note_column="note" if name == "a.txt" else None))
+    assert [(note.text, note.problem) for note in notes] == [("Pain, no fever.", None)]
+
+
+@pytest.mark.parametrize(("make", "kind"), [(os.mkdir, "a folder"), (os.mkfifo, "a pipe")])
+def test_what_is_not_a_file_is_refused(tmp_path, make, kind):
+    make(tmp_path / "a.csv")
+    with pytest.raises(UsageError, match=f"is {kind}"):
+        read(tmp_path / "a.csv")
+
+
+def test_value_below_many_formatted_empty_rows_is_read(tmp_path):
+    empty = [f'<row r="{row}"><c r="A{row}" s="0"/></row>' for row in range(3, 15_000)]
+    empty[5000] = '<row r="5003"><c r="A5003"><v>7</v></c><c r="XFD5003" s="0"/></row>'
+    empty[10_000] = '<row r="10003"><c r="B10003" t="inlineStr"><is><t>_xD83D__xDE00_</t></is></c></row>'
+    path = add_rows(workbook(tmp_path / "a.xlsx", cases=[["source", "output"], ["a", "b"]]), "".join(empty))
+    assert read(path) == [(None, "a", "b"), (None, "7", ""), (None, "", "😀")]
 
 
 def test_options_name_other_columns(tmp_path):
@@ -159,7 +230,7 @@ def test_options_name_other_columns(tmp_path):
 
 def test_workbook_with_two_fitting_sheets_needs_a_choice(tmp_path):
     header = ["id", "source", "output"]
-    path = workbook(tmp_path / "a.xlsx", may=[header, [1.0, "a", "b"]], june=[header, [2, "c" * 32_767, "d"]])
+    path = workbook(tmp_path / "a.xlsx", may=[header, [1.0, "a", "b"]], june=[header, [2, "😀" + "c" * 32_765, "d"]])
     with pytest.raises(UsageError, match="--sheet"):
         read(path)
     assert read(path, sheet="may") == [("1", "a", "b")]
@@ -212,6 +283,12 @@ def test_unnumbered_line_continues_its_sentence():
 def test_numbers_inside_sentences_never_shift_the_numbering(sentences, gap):
     numbered = gap.join(f"{number} {sentence}" for number, sentence in enumerate(sentences))
     assert read_numbered(numbered, " ".join(sentences)) == read_numbered(numbered) == dict(enumerate(sentences))
+
+
+def test_note_whose_numbered_sentences_lack_some_of_it_is_a_bad_row(tmp_path):
+    rows = [{"text": text, "sentences": "0 No pain.\n1 Rest."} for text in ("No  pain . Rest", "No pain. Rest. Walk.")]
+    whole, cut = read_notes(write_csv(tmp_path / "a.csv", rows))
+    assert (whole.problem, cut.problem.code) == (None, "bad_row")
 
 
 def test_plain_note_is_split_into_sentences(tmp_path):

@@ -107,10 +107,10 @@ def test_other_encoding_is_refused_with_a_way_out_that_applies(reader, encoding)
         read(Path("a.csv"))
 
 
-def test_utf_16_without_a_mark_or_an_accent_is_not_garbled():
-    Path("a.csv").write_bytes("source,output\na,b".encode("utf-16-le"))
-    with pytest.raises(UsageError, match="--encoding"):
-        list(read_cases("a.csv"))
+def test_banks_options_must_be_texts():
+    row = {"question": TEXT, "options": [{"key": "A", "value": "gout"}], "answer": "A"}
+    with pytest.raises(UsageError, match=r"line 1: the options .* of texts"):
+        read_bank(write_jsonl("a.jsonl", [row]))
 
 
 def test_codec_that_is_not_for_text_is_refused():
