@@ -19,6 +19,9 @@ from programs.models.ledger import Ledger
 _NEVER = 10**9  # Failures are counted in the ledger; DSPy's own limit would discard a whole evaluation.
 _FINALISTS = 5
 
+# DSPy's threads outlive an interrupted search, and with it `_silence`. They log each failure with its example.
+logging.getLogger("dspy.utils.parallelizer").addFilter(lambda _record: not dspy.settings.get("searching"))
+
 
 @dataclass(frozen=True)
 class Search:
@@ -63,9 +66,12 @@ class Search:
         writer = dspy.settings.lm.copy(temperature=1.0)
         writer.proposes = True
         failure = None
-        with _silence(), dspy.context(callbacks=[proposals]):
+        with _silence(), dspy.context(callbacks=[proposals], searching=True):
             try:
                 finalists = self._optimize(writer)
+            except KeyboardInterrupt:
+                Ledger.current().stop(RunStopped("The run was stopped."))
+                raise
             except Exception as error:
                 failure = type(error).__name__
         Ledger.current().pause(0)

@@ -1,8 +1,10 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import threading
 import zlib
 from pathlib import Path
 
@@ -173,6 +175,26 @@ def test_another_process_makes_the_same_calls_so_its_journal_serves_a_resume(ser
         asked.append({json.dumps(body) for body in server.requests})
         server.requests.clear()
     assert asked[0] == asked[1]
+
+
+def test_ctrl_c_in_a_search_prints_no_training_row(server, tmp_path):
+    searching, interrupted = threading.Event(), threading.Event()
+
+    def answer(body):
+        if len(server.requests) > 30:  # Past the pool of demos, so DSPy's own threads are asking.
+            searching.set()
+            interrupted.wait(60)
+        return pupil(body)
+
+    server.answer, train = answer, write_jsonl(tmp_path / "train.jsonl", doses(60))
+    options = "--train", train, "--optimizer", "bootstrap-search", "-o", tmp_path / "saved", *server.options
+    command = [sys.executable, "-m", "optimizers.compile", "validator", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert searching.wait(60)
+        process.send_signal(signal.SIGINT)
+        assert any(line.startswith("Interrupted") for line in process.stderr)
+        interrupted.set()
+        assert (process.stderr.read(), process.wait()) == ("", 4)
 
 
 def test_it_says_when_compiling_did_not_help(compile_, server):
