@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ import click
 
 from data.options import Layout
 from finetune.filter import filter_examples
+from finetune.options import FILE, folder_option, tell
 from finetune.synthesis.options import (
     FilterOptions,
     SynthesisOptions,
@@ -20,7 +20,7 @@ from finetune.synthesis.options import (
 )
 from finetune.synthesize import summary as synthesis_summary
 from finetune.synthesize import synthesize
-from finetune.train import require_train_extra, summary, train
+from finetune.train import check_setup, summary, train
 from finetune.training.options import TrainOptions, student_option, train_options
 from programs.commands import Command
 from programs.errors import UsageError
@@ -53,17 +53,13 @@ def distill(
 
     Called again, it goes on in the stage where it stopped. `tell` hears of the first two stages.
     """
-    training = training or TrainOptions()
-    if training.student_kind == "lm":
-        require_train_extra()
-    elif synthesis and synthesis.program != "validator":
+    out, training = Path(out), training or TrainOptions()
+    check_setup(out, training)
+    if training.student_kind == "encoder" and synthesis and synthesis.program != "validator":
         raise UsageError("An encoder cannot become the corrector. Leave --student-kind out.")
     from data.manifest import read_run_manifest
     from programs.models.local.weights import release_memory
 
-    out = Path(out)
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is a file. Name a folder for the student.")
     filtered = read_run_manifest(out / EXAMPLES) if (out / EXAMPLES).exists() else None
     if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not (filtered and filtered.complete):
         raise UsageError(
@@ -89,10 +85,8 @@ def distill(
 
 
 @click.command("distill", cls=Command)
-@click.argument("inputs", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
-)
+@click.argument("inputs", type=FILE)
+@folder_option
 @teacher_option
 @student_option
 @synthesis_options
@@ -115,7 +109,6 @@ def command(
 
     A column `reference`, or the one that --output-column names, holds a faithful output to take as the clean one.
     """
-    tell = partial(click.echo, err=True)
     manifest = distill(
         inputs,
         out,

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from data.options import Layout
+from finetune.options import FILE, jsonl_option, jsonl_path, tell
 from finetune.synthesis.options import SynthesisOptions, input_options, synthesis_options, teacher_option
 from programs.commands import Command, Exit
 from programs.errors import UsageError
@@ -65,12 +65,6 @@ def synthesize(
     )
 
 
-def jsonl_path(out: str | Path) -> Path:
-    if Path(out).suffix.lower() != ".jsonl":
-        raise UsageError(f"This stage writes JSONL, so the name of {out} must end in .jsonl.")
-    return Path(out)
-
-
 def summary(manifest: "RunManifest") -> str:
     """How many rows came out whole, and why the others did not."""
     causes = [f"{name.partition(':')[2]} {count:,}" for name, count in manifest.counts.items() if ":" in name]
@@ -79,8 +73,8 @@ def summary(manifest: "RunManifest") -> str:
 
 
 @click.command("synthesize", cls=Command)
-@click.argument("inputs", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("-o", "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A .jsonl file.")
+@click.argument("inputs", type=FILE)
+@jsonl_option
 @teacher_option
 @synthesis_options
 @input_options
@@ -92,7 +86,6 @@ def command(
 
     A column `reference`, or the one that --output-column names, holds a faithful output to take as the clean one.
     """
-    tell = partial(click.echo, err=True)
     manifest = synthesize(inputs, out, teacher, synthesis, layout=layout, connection=connection, tell=tell)
     tell(summary(manifest))
     return Exit.UNCHECKED if manifest.counts.get("unchecked") else Exit.OK

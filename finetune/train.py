@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from finetune.options import FILE, folder_option
 from finetune.training.options import DEFAULT_STUDENT, TrainOptions, student_option, train_options
 from programs.commands import Command
 from programs.errors import UsageError
 
 if TYPE_CHECKING:
     from programs.artifact import Manifest
-
-__all__ = ["DEFAULT_STUDENT", "TrainOptions", "command", "require_train_extra", "summary", "train", "train_options"]
 
 _DEFAULTS = TrainOptions()
 
@@ -26,26 +25,28 @@ def train(
     Called again, it goes on from its last checkpoint. Under `accelerate launch` only the first process returns:
     the others exit when the training is done.
     """
+    check_setup(out := Path(out), options)
     if student:
         folder = Path(student := student.removeprefix("hf/")).expanduser()
         student = str(folder.resolve()) if folder.is_dir() else student
     if options.student_kind == "encoder":
         from finetune.encoder.stage import run_stage as run_encoder_stage
 
-        return run_encoder_stage(Path(examples), Path(out), student, options)
-    require_train_extra()
+        return run_encoder_stage(Path(examples), out, student, options)
     from finetune.training.stage import run_stage
 
-    manifest = run_stage(Path(examples), Path(out), student or DEFAULT_STUDENT, options)
+    manifest = run_stage(Path(examples), out, student or DEFAULT_STUDENT, options)
     if manifest is None:
         raise SystemExit(0)
     return manifest
 
 
-def require_train_extra() -> None:
+def check_setup(out: Path, options: TrainOptions) -> None:
     """Lets a longer job fail at its start, and not when it comes to train."""
-    if missing := [name for name in ("accelerate", "peft", "trl") if not find_spec(name)]:
-        raise UsageError(f"Training needs {', '.join(missing)}. In Chartproof's folder: pip install '.[train]'.")
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. Name a folder for the student.")
+    if options.student_kind == "lm" and not find_spec("trl"):
+        raise UsageError("Training needs trl. In Chartproof's folder: pip install '.[train]'.")
 
 
 def summary(manifest: "Manifest", out: str | Path) -> str:
@@ -57,10 +58,8 @@ def summary(manifest: "Manifest", out: str | Path) -> str:
 
 
 @click.command("train", cls=Command)
-@click.argument("examples", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
-)
+@click.argument("examples", type=FILE)
+@folder_option
 @student_option
 @train_options
 def command(examples: Path, out: Path, student: str | None, training: TrainOptions) -> None:

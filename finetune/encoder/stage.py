@@ -1,33 +1,30 @@
-"""The train stage for an encoder student. Each step leaves a mark in the folder, so that the same call resumes."""
+"""The train stage for an encoder student."""
 
 import os
 import random
-import shutil
-import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.numpy import save
 
-from data.journal import Journal
 from data.manifest import file_hash
 from data.runner import run
 from finetune.encoder import trainer
 from finetune.encoder.lessons import lessons
-from finetune.training.card import model_card
+from finetune.options import tell
 from finetune.training.examples import Example, by_origin, families, hold_out, read_examples
-from finetune.training.folder import CARD, CHECKPOINTS, JOURNAL, Run
+from finetune.training.folder import CHECKPOINTS, Run
 from finetune.training.options import TrainOptions
 from finetune.training.scoring import compared
+from finetune.training.steps import describe, trained
 from programs import artifact
 from programs.errors import UsageError
 from programs.models.hub import model_folder
-from programs.records import digest
-from programs.screen.encoder import Encoder
-from programs.screen.risk import UNCALIBRATED, Calibration
+from programs.screen.risk import UNCALIBRATED
 from programs.screen.screen import BUILT_IN, Screen
 from programs.screen.student.network import Network
 from programs.screen.student.weights import SHAPE, WEIGHTS, Pretrained, Shape, Weights
@@ -44,42 +41,30 @@ def run_stage(examples: Path, out: Path, student: str | None, options: TrainOpti
     program, read = read_examples(examples)
     if program.kind != "student":
         raise UsageError(f"{examples} teaches the corrector, which an encoder cannot become.")
-    start = BUILT_IN if student is None else Path(student) if (Path(student) / SHAPE).exists() else None
+    start = Screen(student=student or BUILT_IN) if not student or (Path(student) / SHAPE).exists() else None
     training, held_out = hold_out(read, options.held_out, options.train_seed)
     settings = {name: getattr(options, name) for name in _SETTINGS}
     job = Run(student=student or "the screen", examples_sha256=file_hash(examples), options=settings).resumed(out)
-    out.mkdir(parents=True, exist_ok=True)
-    # The journal keeps a second run out of the folder.
-    with Journal(out / JOURNAL, digest(job.model_dump(exclude={"trained"}))) as journal:
-        job.write(out)
-        if not job.trained:
-            job.trained = _fit(training, out, *_network(start, job.student, options), options)
-            (Calibration.read(start) if start else UNCALIBRATED).write(out)
-            job.write(out)
-        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+    with trained(job, out, partial(_fit, training, out, start, job.student, options)):
         if not (out / artifact.MANIFEST).exists():
-            print(f"Scoring on {len(held_out)} held-out examples.", file=sys.stderr, flush=True)
-            learned = Screen(student=start).training_sources() if start else set()
-            manifest = artifact.Manifest(
+            tell(f"Scoring on {len(held_out)} held-out examples.")
+            result, learned = Screen(student=out), start.training_sources() if start else set()
+            manifest = describe(
+                job,
+                out,
                 program="screen",
-                model=Encoder(out).name,
-                has_weights=True,
-                method="lora",
-                seed=options.train_seed,
-                data_hashes={"examples": job.examples_sha256},
-                scores=_scores(start, out, held_out),
+                model=result.encoder.name,
+                scores=_scores(start, result, held_out),
                 source_hashes=sorted(learned.union(artifact.source_hashes(each.origin for each in training))),
             )
-            (out / CARD).write_text(model_card(manifest, job), encoding="utf-8")
             manifest.write_json(out / artifact.MANIFEST)
-        journal.delete()
     return artifact.read_manifest(out)
 
 
-def _network(start: Path | None, encoder: str, options: TrainOptions) -> tuple[Network, Shape, Wording]:
+def _network(start: Screen | None, encoder: str, options: TrainOptions) -> tuple[Network, Shape, Wording]:
     torch.manual_seed(options.train_seed)
     if start:
-        shape = Encoder(start).shape
+        shape = start.encoder.shape
         if options.lora_rank != shape.rank:
             raise UsageError(f"Training goes on from an adapter of rank {shape.rank}. Leave --lora-rank at that.")
         pretrained = Pretrained(model_folder(shape.encoder))
@@ -89,38 +74,39 @@ def _network(start: Path | None, encoder: str, options: TrainOptions) -> tuple[N
         shape = Shape(encoder=encoder, fingerprint=pretrained.fingerprint, frozen=frozen, rank=options.lora_rank)
     network = Network(shape, pretrained)
     if start:
-        network.take(Weights(start, shape, pretrained).own)
+        network.take(Weights(start.encoder.student, shape, pretrained).own)
     return network.to("cuda" if torch.cuda.is_available() else "cpu"), shape, Wording(pretrained.folder)
 
 
 def _fit(
-    examples: Sequence[Example], out: Path, network: Network, shape: Shape, wording: Wording, options: TrainOptions
+    examples: Sequence[Example], out: Path, start: Screen | None, encoder: str, options: TrainOptions
 ) -> dict[str, Any]:
-    """Trains and saves the weights, and says what that took."""
+    """Trains and saves the student, and says what that took."""
+    network, shape, wording = _network(start, encoder, options)
     rng, origins = random.Random(options.train_seed), by_origin(examples)
     taught = [family for relatives in origins if (family := lessons(relatives, wording, rng))]
     if not (windows := [lesson for family in taught for lesson in family]):
         raise UsageError("The screen can read none of the examples. docs/screen.md lists what it leaves unchecked.")
     unread = f"; it cannot read {len(origins) - len(taught)} more" if len(taught) < len(origins) else ""
-    print(f"Training on {len(windows)} windows of {len(taught)} sources{unread}.", file=sys.stderr, flush=True)
+    tell(f"Training on {len(windows)} windows of {len(taught)} sources{unread}.")
     begun = time.monotonic()
     steps = trainer.fit(network, taught, options, out / CHECKPOINTS / "latest.pt")
     weights = {name: tensor.detach().half().cpu().numpy() for name, tensor in network.trained().items()}
     (out / WEIGHTS).write_bytes(save(weights | trainer.outliers(network, rng.choices(windows, k=_SAMPLE))))
     shape.write_json(out / SHAPE)
+    (start.calibration if start else UNCALIBRATED).write(out)
     return {
         "sources": len(taught),
         "sources_it_cannot_read": len(origins) - len(taught),
         "windows": len(windows),
         "tokens": sum(len(lesson.tokens.ids) for lesson in windows),
         "steps": steps,
-        "device": torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU",
         "seconds_since_last_start": round(time.monotonic() - begun),
     }
 
 
-def _scores(start: Path | None, out: Path, examples: Sequence[Example]) -> dict[str, Any]:
+def _scores(start: Screen | None, result: Screen, examples: Sequence[Example]) -> dict[str, Any]:
     cases = [example.case for example in examples if example.case]
-    before, after = (list(run(Screen(student=folder), cases)) if folder else None for folder in (start, out))
+    before, after = list(run(start, cases)) if start else None, list(run(result, cases))
     levels = [example.outputs["risk_level"] for example in examples]
-    return {"held_out": len(examples)} | compared(before, after or [], levels, families(examples))
+    return {"held_out": len(examples)} | compared(before, after, levels, families(examples))

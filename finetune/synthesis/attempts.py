@@ -1,6 +1,5 @@
-"""The corrector's examples: a teacher corrects labelled notes, and the calls that match the label are kept."""
+"""The corrector's examples: a teacher corrects labelled notes, and each of its calls is recorded."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,6 @@ from programs.correction.corrector import Corrector
 from programs.correction.records import Note
 from programs.program import Program
 from programs.records import Item, Reason, digest
-
-_ARTICLES = "a", "an", "the"
 
 
 class LabelledNote(Item):
@@ -78,18 +75,3 @@ class AttemptMaker(Program):
         calls = [Call(predictor=names[id(step)], inputs=asked, outputs=dict(said)) for step, asked, said in trace]
         outcome = {name: getattr(correction, name) for name in ("status", "decided_by", "reason")}
         return dspy.Prediction(attempt=item.attempt(correction=correction, calls=calls, **outcome))
-
-
-def matching_calls(attempt: Attempt) -> list[Call]:
-    """A right flag for the wrong sentence came from wrong reasoning, so it teaches nothing either."""
-    if not (correction := attempt.correction) or correction.sentence_id != attempt.gold_sentence_id:
-        return []
-    # Not ROUGE: a long sentence with the one wrong word still in it scores above 0.9.
-    fixed = _words(correction.corrected_sentence) == _words(attempt.gold_sentence)
-    return [call for call in attempt.calls if fixed or "corrected" not in call.outputs]
-
-
-def _words(sentence: str | None) -> list[str]:
-    words = re.findall(r"\d+(?:[.,]\d+)*|\w+|[<>+≤≥]", sentence or "")
-    # The A of "hepatitis A" is no article.
-    return [word.casefold() for place, word in enumerate(words) if (word if place else word.lower()) not in _ARTICLES]

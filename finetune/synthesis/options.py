@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from data.options import CASE_COLUMNS, Cluster, cluster_options, concurrency_option, layout_options
+from finetune.options import FILE
 from finetune.synthesis.consistency import TAU
 from programs.commands import option_group
 from programs.errors import UsageError
@@ -107,7 +108,7 @@ filter_options = option_group(
     click.option(
         "--exclude",
         multiple=True,
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        type=FILE,
         help="An evaluation set. Inputs that overlap it are removed. Can be repeated.",
     ),
     click.option("--exclude-column", metavar="NAME", help="The column of those files that holds the source."),

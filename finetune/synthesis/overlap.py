@@ -13,8 +13,6 @@ _NAMES = "source", "input", "note", "text", "sentences", "dialogue", "transcript
 
 def overlapping(texts: Sequence[str], files: Sequence[Path], column: str | None = None) -> list[bool]:
     """For each text, whether a file holds it, a near copy of it, a longer text around it, or an excerpt of it."""
-    if not files:
-        return [False] * len(texts)
     groups = twins([*texts, *(text for file in files for text in _sources(Path(file), column))])
     held_out = set(groups[len(texts) :])
     return [group in held_out for group in groups[: len(texts)]]

@@ -1,72 +1,63 @@
 """What the filter kept, by level and by task."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
 from finetune.synthesis.selection import KEPT, Choice
-from programs.records import Record
 from programs.taxonomy import RiskLevel
 
 
-class Share(Record):
+@dataclass
+class Share:
     kept: int = 0
     rows: int = 0
 
 
-class FilterReport(Record):
+@dataclass
+class FilterReport:
     """Counts alone: it holds no patient text."""
 
-    outcomes: dict[str, int]
+    outcomes: Counter[str] = field(default_factory=Counter)
     """Synthesized rows, by `kept` or the cause of their loss."""
-    by_level: dict[str, Share]
+    by_level: dict[str, Share] = field(default_factory=lambda: defaultdict(Share))
     """By the level that was intended."""
-    by_task: dict[str, Share]
-    examples: dict[str, int]
+    by_task: dict[str, Share] = field(default_factory=lambda: defaultdict(Share))
+    examples: Counter[str] = field(default_factory=Counter)
     """What was written, by its label or by the predictor that it teaches."""
 
-    @classmethod
-    def of(cls, choices: Sequence[Choice]) -> Self:
-        examples = [example for choice in choices for example in choice.examples]
-        taught = Counter(each.get("predictor") or f"level {each['risk_level']:d}" for each in examples)
-        if any(choice.task for choice in choices):
-            taught.update({f"level {level.value}": 0 for level in RiskLevel})
-        return cls(
-            outcomes=Counter(choice.outcome for choice in choices),
-            by_level=_shares((choice.level, choice) for choice in choices),
-            by_task=_shares((choice.task, choice) for choice in choices if choice.task),
-            examples=dict(sorted(taught.items())),
-        )
+    def count(self, choice: Choice) -> None:
+        if choice.task and not self.examples:
+            self.examples.update({f"level {level:d}": 0 for level in RiskLevel})
+        self.outcomes[choice.outcome] += 1
+        for share in [self.by_level[choice.level], *([self.by_task[choice.task]] if choice.task else [])]:
+            share.rows += 1
+            share.kept += choice.outcome == KEPT
+        for example in choice.examples:
+            self.examples[example.get("predictor") or f"level {example['risk_level']:d}"] += 1
 
     @property
     def empty_levels(self) -> list[str]:
-        return [level for level, share in self.by_level.items() if not share.kept]
+        return [level for level, share in sorted(self.by_level.items()) if not share.kept]
 
     @property
     def counts(self) -> dict[str, int]:
         """The same, flat, as a manifest holds it."""
-        flat = self.outcomes | {f"examples:{name}": count for name, count in self.examples.items()}
-        for name, share in (self.by_level | self.by_task).items():
+        flat = {**self.outcomes, **{f"examples:{name}": count for name, count in sorted(self.examples.items())}}
+        for name, share in self._shares.items():
             flat |= {f"kept:{name}": share.kept, f"rows:{name}": share.rows}
         return flat
 
+    @property
+    def _shares(self) -> dict[str, Share]:
+        return dict(sorted(self.by_level.items()) + sorted(self.by_task.items()))
+
     def __str__(self) -> str:
-        shares = self.by_level | self.by_task
-        width = max(map(len, shares))
+        width = max(map(len, self._shares))
         lines = [
             f"{name:<{width}}  kept {share.kept:>5,} of {share.rows:>5,}  {share.kept / share.rows:>4.0%}"
-            for name, share in shares.items()
+            for name, share in self._shares.items()
         ]
         if lost := [f"{cause} {count:,}" for cause, count in sorted(self.outcomes.items()) if cause != KEPT]:
             lines.append(f"Dropped: {', '.join(lost)}.")
-        taught = ", ".join(f"{name}: {count:,}" for name, count in self.examples.items())
+        taught = ", ".join(f"{name}: {count:,}" for name, count in sorted(self.examples.items()))
         return "\n".join([*lines, f"{sum(self.examples.values()):,} examples ({taught})."])
-
-
-def _shares(named: Iterable[tuple[str, Choice]]) -> dict[str, Share]:
-    shares: dict[str, Share] = {}
-    for name, choice in named:
-        share = shares.setdefault(name, Share())
-        share.rows += 1
-        share.kept += choice.outcome == KEPT
-    return dict(sorted(shares.items()))

@@ -1,1 +1,1 @@
-"""The parts of the train stage: examples, packing, the trainer, scoring, the folder and the model card."""
+"""The parts of the train stage: examples, packing, the trainer, scoring, the folder, its steps and the model card."""

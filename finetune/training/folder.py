@@ -30,8 +30,6 @@ class Run(Record):
     def resumed(self, out: Path) -> Self:
         """This run as far as `out` holds it. Refuses a folder in which it would overwrite anything else."""
         way_out = "Choose another folder, or delete that one first."
-        if out.exists() and not out.is_dir():
-            raise UsageError(f"{out} is a file. Name a folder for the student.")
         written = (*_WRITTEN, *(_WRITTEN_FOR_AN_ENCODER if self.options.get("student_kind") else ()))
         in_the_way = [path.name for name in written for path in out.glob(name)]
         if not (out / RUN).exists():

@@ -1,7 +1,6 @@
-"""The train stage from end to end. Each step leaves a mark in the folder, so that the same call resumes."""
+"""The train stage for a chat model."""
 
 import shutil
-import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -9,22 +8,21 @@ from typing import Any
 
 import torch
 
-from data.journal import Journal
 from data.manifest import file_hash
+from finetune.options import tell
 from finetune.training import trainer
-from finetune.training.card import model_card
 from finetune.training.examples import Example, by_origin, hold_out, read_examples
-from finetune.training.folder import CARD, CHECKPOINTS, JOURNAL, MERGED, Run
+from finetune.training.folder import CARD, CHECKPOINTS, MERGED, Run
 from finetune.training.options import TrainOptions
 from finetune.training.packing import size, tokenize
 from finetune.training.scoring import before_and_after
+from finetune.training.steps import describe, trained
 from programs import artifact
 from programs.errors import UsageError
 from programs.models.ledger import Ledger
 from programs.models.local.files import folders
 from programs.models.local.weights import context_length, load_chat, load_config, load_model, release_memory
 from programs.models.prompted import Prompted
-from programs.records import digest
 
 _NOT_PART_OF_THE_RUN = "merge", "save_steps", "student_kind"
 
@@ -37,43 +35,37 @@ def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) ->
     run = Run(student=student, examples_sha256=file_hash(examples), options=settings).resumed(out)
     processes = trainer.processes()
     trainer.check_hardware(options)
-    if not processes.is_main_process:
-        processes.wait_for_everyone()
-        if not run.trained:
-            _fit(program, training, out, student, options)
+
+    def fit() -> dict[str, Any]:
+        processes.wait_for_everyone()  # Until the first process holds the folder.
+        facts = _fit(program, training, out, student, options)
         trainer.disband()
+        return facts
+
+    if run.trained:
+        trainer.disband()
+    if not processes.is_main_process:
+        if not run.trained:
+            fit()
         return None
     if folders(student)[1]:
         raise UsageError(f"{student} is an adapter. Name a full model, such as the one that --merge writes.")
-    out.mkdir(parents=True, exist_ok=True)
-    # The journal keeps the replies of the scoring, and a second run out of the folder.
-    with Journal(out / JOURNAL, digest(run.model_dump(exclude={"trained"}))) as journal:
-        run.write(out)
-        processes.wait_for_everyone()
-        if not run.trained:
-            run.trained = _fit(program, training, out, student, options)
-            run.write(out)
-        trainer.disband()
-        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+    with trained(run, out, fit) as journal:
         if not (out / artifact.MANIFEST).exists():
-            print(f"Scoring on {len(held_out)} held-out examples.", file=sys.stderr, flush=True)
-            manifest = artifact.Manifest(
+            tell(f"Scoring on {len(held_out)} held-out examples.")
+            manifest = describe(
+                run,
+                out,
                 program=program.kind,
                 settings={"reasoning_first": options.reasoning_first} if program.kind == "student" else {},
                 model=student,
-                has_weights=True,
-                method="lora",
-                seed=options.train_seed,
-                data_hashes={"examples": run.examples_sha256},
                 scores=before_and_after(program, student, out, held_out, Ledger(journal)),
                 source_hashes=artifact.source_hashes(example.origin for example in training),
             )
-            (out / CARD).write_text(model_card(manifest, run), encoding="utf-8")
             artifact.save(program, out, manifest)
         if options.merge and not (out / MERGED / artifact.MANIFEST).exists():
             release_memory()
             _merge(out, student)
-        journal.delete()
     return artifact.read_manifest(out)
 
 
@@ -89,7 +81,7 @@ def _fit(program: Prompted, examples: list[Example], out: Path, student: str, op
     main = packed.is_world_process_zero()
     if main:
         left_out = f"; {len(examples) - count} exceed its context and are left out" if count < len(examples) else ""
-        print(f"Training {student} on {count} examples{left_out}.", file=sys.stderr, flush=True)
+        tell(f"Training {student} on {count} examples{left_out}.")
     start = time.monotonic()
     packed.finish()
     if main:
@@ -103,7 +95,6 @@ def _fit(program: Prompted, examples: list[Example], out: Path, student: str, op
         "tokens": sum(len(each.tokens) for group in groups for each in group),
         "tokens_after_packing": sum(map(size, packed.rows)),
         "steps": packed.state.global_step,
-        "device": torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU",
         "processes": packed.accelerator.num_processes,
         "seconds_since_last_start": round(time.monotonic() - start),
     }

@@ -2,8 +2,8 @@
 
 import gc
 import json
+import re
 import shutil
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,16 @@ from accelerate import PartialState
 from huggingface_hub import constants
 from peft.helpers import disable_input_dtype_casting
 
+from finetune.options import tell
 from finetune.training.options import TrainOptions
 from finetune.training.packing import Tokenized, as_tensors, pack, tree_mask
 from programs.errors import RunStopped, UsageError
 from programs.models.local.chat import Chat
-from programs.models.local.weights import attends_to_everything, attention_kernels, load_model
+from programs.models.local.weights import attention_kernels, can_share_beginnings, load_model
 
 # Attention costs the square of a row's length, but a GPU idles on short rows.
 _CPU_ROW, _GPU_ROW = 512, 3072
+_WARM_UP = 0.05
 
 
 class PackedTrainer(trl.SFTTrainer):
@@ -39,17 +41,16 @@ class PackedTrainer(trl.SFTTrainer):
         constants.HF_HUB_DISABLE_TELEMETRY = True
         gpu, devices = torch.cuda.is_available(), processes().num_processes
         share = max(1, options.batch_size // devices)
-        self.rows = pack(groups, _GPU_ROW if gpu else _CPU_ROW, share if attends_to_everything(model.config) else 1)
+        self.rows = pack(groups, _GPU_ROW if gpu else _CPU_ROW, share if can_share_beginnings(model) else 1)
         # One divisor for all rows, so that a token weighs the same whichever row it is in.
         self._row_weight = sum(sum(example.weights) for row in self.rows for example in row) / len(self.rows)
         settings = trl.SFTConfig(
             output_dir=str(checkpoints),
             num_train_epochs=options.epochs,
             learning_rate=options.learning_rate,
-            warmup_steps=0.05,
             per_device_train_batch_size=1,
             gradient_accumulation_steps=max(1, round(share * len(self.rows) / sum(map(len, self.rows)))),
-            seed=options.train_seed,
+            seed=options.train_seed % 2**32,  # NumPy takes no other.
             use_cpu=not gpu,
             bf16=gpu,
             activation_checkpointing=gpu,
@@ -70,7 +71,7 @@ class PackedTrainer(trl.SFTTrainer):
             # Row numbers alone, so that no text comes near the library's cache.
             train_dataset=datasets.Dataset.from_dict({"row": range(len(self.rows))}),
             processing_class=chat.tokenizer,
-            peft_config=lora(options),
+            peft_config=lora(options, _beside_the_text(model)),
             callbacks=[_Progress()],
         )
         self.remove_callback(transformers.PrinterCallback)
@@ -88,6 +89,11 @@ class PackedTrainer(trl.SFTTrainer):
         losses = torch.nn.functional.cross_entropy(logits.float(), inputs["targets"], reduction="none")
         return (losses * inputs["weights"]).sum() / self._row_weight
 
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        # Given a share, the trainer rounds up, and a warm-up's first step has a rate of 0: a short run would lose it.
+        self.args.warmup_steps = int(_WARM_UP * num_training_steps)
+        return super().create_scheduler(num_training_steps, optimizer)
+
     def finish(self) -> None:
         """Trains to the end, from the last whole checkpoint if there is one."""
         with self.accelerator.main_process_first():
@@ -101,12 +107,12 @@ class PackedTrainer(trl.SFTTrainer):
 
 
 class _Progress(transformers.TrainerCallback):
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.save_steps = args.save_steps  # A resumed run would keep its checkpoint's.
+
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        loss = logs.get("loss", logs.get("train_loss"))
-        if not torch.tensor(loss).isfinite():
-            raise RunStopped("Training diverged. Train into another folder with a lower --learning-rate.")
         if state.is_world_process_zero and "loss" in logs:
-            print(f"Step {state.global_step} of {state.max_steps}: loss {loss:.3f}", file=sys.stderr, flush=True)
+            tell(f"Step {state.global_step} of {state.max_steps}: loss {logs['loss']:.3f}")
 
 
 def processes() -> PartialState:
@@ -122,9 +128,19 @@ def disband() -> None:
         state.destroy_process_group()
 
 
-def lora(options: TrainOptions) -> peft.LoraConfig:
+def lora(options: TrainOptions, exclude: str | None = None) -> peft.LoraConfig:
     rank = options.lora_rank
-    return peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM")
+    return peft.LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", exclude_modules=exclude, task_type="CAUSAL_LM"
+    )
+
+
+def _beside_the_text(model: Any) -> str | None:
+    """A pattern for the modules that see or hear, as in Gemma 3. Text gives them no gradient."""
+    if model.config.get_text_config() is model.config:
+        return None
+    decoder = next(name for name, module in model.named_modules() if module is model.get_decoder())
+    return rf"(?!{re.escape(decoder)}\b).*"
 
 
 def load_base(student: str, options: TrainOptions) -> Any:

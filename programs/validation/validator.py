@@ -11,7 +11,28 @@ from programs.validation.signature import Validate
 REVIEW_THRESHOLD = 0.3
 
 
-class Validator(BaseValidator, Prompted):
+class PromptedValidator(BaseValidator, Prompted):
+    """A validator that asks one predictor, `validate`, for the level, its probability and the errors."""
+
+    validate: dspy.Module
+
+    def assess(self, case: Case) -> Assessment:
+        with self.asking():
+            answer = self.validate(**self.fields(case))
+        return Assessment(
+            risk_level=RiskLevel(answer.risk_level),
+            p_unsafe=answer.p_unsafe,
+            errors=[finding.resolve(case) for finding in answer.errors],
+            reasoning=answer.get("reasoning") or None,
+        )
+
+    @staticmethod
+    def fields(case: Case) -> dict[str, str]:
+        """The case as the prompt holds it, in training and in use."""
+        return {"task": case.assignment, "source": case.source, "output": case.output}
+
+
+class Validator(PromptedValidator):
     """Has a language model list an output's errors and grade their risk (MedVAL)."""
 
     kind = "validator"
@@ -20,13 +41,3 @@ class Validator(BaseValidator, Prompted):
         super().__init__(threshold)
         self.lm = lm
         self.validate = chain_of_thought(Validate, "your comparison, in a few sentences")
-
-    def assess(self, case: Case) -> Assessment:
-        with self.asking():
-            answer = self.validate(task=case.assignment, source=case.source, output=case.output)
-        return Assessment(
-            risk_level=RiskLevel(answer.risk_level),
-            p_unsafe=answer.p_unsafe,
-            errors=[finding.resolve(case) for finding in answer.errors],
-            reasoning=answer.reasoning or None,
-        )

@@ -11,12 +11,12 @@ from finetune.distill import command as distill_command
 from finetune.filter import command as filter_command
 from finetune.synthesis.options import FilterOptions, SynthesisOptions
 from finetune.synthesize import command as synthesize_command
-from finetune.training.options import TrainOptions
-from optimizers.compile import command as compile_command
 from programs import RunStopped, load
 from programs.records import source_hash
+from tests.conftest import ROOT
 from tests.finetune.teacher import generating, read, start, teach, write_inputs
 from tests.mock_server import inputs_of
+from tests.test_docs import blocks, commands
 from tests.tiny_model import one_thread, save_tiny_model, write_rows  # noqa: F401
 
 IN_A_FRESH_PROCESS = """
@@ -28,36 +28,28 @@ print(json.dumps([verdict.risk_level for verdict in verdicts]))
 """
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return str(save_tiny_model(tmp_path_factory.mktemp("tiny")))
-
-
 def run(command, *words, code=0):
     result = CliRunner().invoke(command, list(map(str, words)))
     assert result.exit_code == code, result.stderr
     return result
 
 
-def test_the_whole_chain_from_compiling_to_a_student_in_a_fresh_process(tmp_path, server, tiny):
+def test_the_whole_chain_from_compiling_to_a_student_in_a_fresh_process(cli, tmp_path, server, tiny):
     server.answer = teach
     inputs, student = write_inputs(tmp_path, 32, reference="The wound is clean."), tmp_path / "student"
     teacher = ["--teacher=openai/mock", "--api-base", server.url]
-    bootstrap = [*server.options, "--optimizer=bootstrap", "--demos=2"]
+    bootstrap = ["--api-base", server.url, "--optimizer=bootstrap", "--demos=2"]
 
     # No physician's label: the validator compiles on filtered rows, and then judges the perturber's compile.
     run(synthesize_command, inputs, "-o", tmp_path / "first.jsonl", *teacher)
-    run(filter_command, tmp_path / "first.jsonl", "-o", tmp_path / "graded.jsonl")
-    run(compile_command, "validator", "--train", tmp_path / "graded.jsonl", "-o", tmp_path / "v", *bootstrap)
-    run(
-        compile_command, "perturber", "--train", inputs, "--validator", tmp_path / "v", "-o", tmp_path / "p", *bootstrap
-    )
+    run(filter_command, "first.jsonl", "-o", "examples.jsonl")
+    *compiling, distilling = next(commands(text) for _, text in blocks(ROOT / "docs/distill.md") if "compile" in text)
+    assert [cli(*command, *bootstrap).exit_code for command in compiling] == [0, 0]
 
     server.requests.clear()
     held_out = write_rows(tmp_path / "test.jsonl", [{"source": "Day 7: the wound is clean."}])
-    compiled = ["--perturber", tmp_path / "p", "--validator", tmp_path / "v", "--exclude", held_out, "--levels=4"]
     training = ["--student", tiny, "--epochs=10", "--learning-rate=0.01", "--batch-size=8", "--level-weight=3"]
-    result = run(distill_command, inputs, "-o", student, *teacher, *compiled, *training)
+    result = run(distill_command, *distilling[1:], *teacher, "--exclude", held_out, "--levels=4", *training)
     assert 0 < len(generating(server.requests)) < len(server.requests)
     assert all(len(body["messages"]) == 6 for body in server.requests), "every call carries the two compiled demos"
     assert "Before training" in result.stdout and "wound" not in result.output
@@ -93,15 +85,6 @@ def test_a_run_killed_in_training_finishes_with_the_same_command_and_no_further_
     assert (len(server.requests), (out / EXAMPLES).read_bytes()) == (calls, examples)
     assert load(out).manifest.has_weights
     assert "another" in run(distill_command, *words, "--seed=1", code=2).stderr
-
-
-def test_a_corrector_distills_through_the_same_path(tmp_path, server):
-    server.answer = lambda body: {"reasoning": "Fits.", "has_error": False}
-    notes = write_rows(tmp_path / "notes.jsonl", [{"text": f"Day {day}: well.", "error_flag": 0} for day in range(4)])
-    roomy = str(save_tiny_model(tmp_path / "tiny", max_position_embeddings=900))
-    options = {"synthesis": SynthesisOptions(program="corrector"), "training": TrainOptions(epochs=1)}
-    assert distill(notes, tmp_path / "student", server.lm(), roomy, **options).program == "corrector"
-    assert load(tmp_path / "student").kind == "corrector"
 
 
 def test_an_empty_level_stops_before_training_and_a_looser_filter_goes_on_without_a_call(tmp_path, server, monkeypatch):

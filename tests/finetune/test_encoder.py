@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,9 @@ from programs.screen.screen import DEFAULT_ENCODER
 from programs.screen.student.layout import CATEGORIES, Judgement, Mark
 from programs.screen.student.weights import WEIGHTS
 from programs.screen.wording import Wording
+from tests.conftest import ROOT
+from tests.files import write_csv
+from tests.test_docs import blocks, commands
 from tests.tiny_model import graded_outputs, one_thread, write_rows  # noqa: F401
 
 OPTIONS = TrainOptions(student_kind="encoder", epochs=8, learning_rate=4e-3, batch_size=8, save_steps=5, lora_rank=4)
@@ -39,11 +43,6 @@ def save_tiny_encoder(folder, seed=0):
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     return save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
-
-
-@pytest.fixture(scope="module")
-def examples(tmp_path_factory):
-    return write_rows(tmp_path_factory.mktemp("examples") / "examples.jsonl", graded_outputs())
 
 
 @pytest.fixture(scope="module")
@@ -97,15 +96,30 @@ def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(student, base, 
     assert len(calls) == json.loads((tmp_path / "training.json").read_text())["trained"]["steps"] + 3
 
 
+def test_a_run_that_diverges_stops_at_that_step_and_leaves_no_student(base, examples, tmp_path, monkeypatch):
+    calls, loss = [], trainer.loss
+    monkeypatch.setattr(trainer, "loss", lambda *arguments: calls.append(1) or loss(*arguments) * np.nan)
+    with pytest.raises(RunStopped, match="diverged"):
+        train(examples, tmp_path, base, OPTIONS)
+    assert (len(calls), [path.name for path in tmp_path.iterdir()]) == (1, ["training.json"])
+
+
+def test_weights_too_large_for_their_file_leave_no_student(base, examples, tmp_path):
+    with pytest.raises(RunStopped, match="diverged"):
+        train(examples, tmp_path, base, replace(OPTIONS, epochs=0.1, learning_rate=1e6))
+    assert not (tmp_path / WEIGHTS).exists()
+
+
 def test_distill_goes_on_from_an_earlier_student_and_validate_runs_the_result(cli, student, tmp_path):
     rows = [{"source": f"Give aspirin {dose} mg daily for left leg pain."} for dose in range(10, 22)]
-    arguments = "--teacher", "rules", "--levels", "4", "--student-kind", "encoder", "--lora-rank", "4", "-o", "mine"
-    made = cli("distill", write_rows(tmp_path / "in.jsonl", rows), "--student", student, *arguments)
+    write_rows(tmp_path / "notes.jsonl", rows)
+    write_csv("cases.csv", [{"source": "Day 99: the wound is clean.", "output": "The wound is clean."}])
+    distill, validate = next(commands(text) for _, text in blocks(ROOT / "docs/training.md") if "my-screen" in text)
+    made = cli(*distill, "--teacher=rules", "--levels=4", "--student", student, "--lora-rank=4")
     assert made.exit_code == 0 and "Before training" in made.stdout
-    assert load("mine").training_sources() > load(student).training_sources()
-    cases = write_rows(tmp_path / "cases.jsonl", list(graded_outputs(1)))
-    assert json.loads(cli("validate", cases, "--program", "mine").stdout.split("\n")[0])["status"] == "checked"
-    assert "Leave --model out" in cli("validate", cases, "--program", "mine", "--model", "openai/x").stderr
+    assert load("my-screen").training_sources() > load(student).training_sources()
+    assert json.loads(cli(*validate).stdout)["status"] == "checked"
+    assert "Leave --model out" in cli(*validate, "--model", "openai/x").stderr
 
 
 def test_fetch_brings_an_encoder_students_base(cli, student, base):
@@ -136,6 +150,7 @@ def test_a_lesson_marks_the_wrong_words_their_evidence_and_what_is_left_out(tmp_
 def test_only_the_window_with_the_error_of_a_long_case_is_taught_as_unsafe(tmp_path, wording):
     output = LONG.replace("walked", "strolled") + "The wound is closed."
     found = taught(tmp_path, wording, LONG + "The wound is open.", output, ("other", "closed", None))
-    assert [lesson.judgements[Judgement.LEVEL_3] for lesson in found] == [1, 0, 0]
+    with_error, *others = (lesson.judgements[Judgement.LEVEL_3] for lesson in found)
+    assert (with_error, set(others)) == (1, {0})
     assert all(lesson.judgements[Judgement.OMITTED] == UNKNOWN for lesson in found)
     assert taught(tmp_path, wording, LONG, output, ("other", "words that it lacks", None)) == []

@@ -1,5 +1,6 @@
 import json
 from itertools import product
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -70,7 +71,8 @@ def test_the_share_kept_is_reported_by_level_and_task_with_no_text(out):
 def test_a_validator_that_always_answers_level_one_stops_the_run_even_beside_rules(out):
     levels = 1, 2, 3, 4
     result = run([*(pair(n, 1, 1) for n in levels), *(pair(n, 1, n, by_rules=True) for n in levels)], out)
-    assert result.exit_code == 4 and "Nothing is left of: level 3; level 4." in result.stderr and not out.exists()
+    assert result.exit_code == 4 and "Nothing is left of: level 3; level 4." in result.stderr
+    assert [path.name for path in out.parent.iterdir()] == ["pairs.jsonl"]
 
 
 def test_an_unchecked_pair_is_dropped_even_without_a_filter(out):
@@ -106,6 +108,8 @@ def test_a_run_stopped_while_writing_finishes_with_the_same_command(out, monkeyp
 
     with monkeypatch.context() as patch:
         patch.setattr(json, "dumps", full_disk)
+        assert run(pairs, out).exit_code == 4 and not out.exists()
+        patch.setattr(Path, "unlink", lambda *_, **__: None)  # As a kill leaves it.
         assert run(pairs, out).exit_code == 4 and len(read(out)) == 5
     assert run(pairs, out).exit_code == 0 and len(read(out)) == 8
     written = out.stat().st_mtime_ns

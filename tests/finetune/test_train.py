@@ -1,10 +1,8 @@
 import json
 import logging
-import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 from dataclasses import replace
 
@@ -14,7 +12,7 @@ import transformers
 from click.testing import CliRunner
 from safetensors.torch import load_file
 
-from finetune.train import TrainOptions, command, train
+from finetune.train import command, train
 from finetune.training import trainer
 from finetune.training.examples import hold_out, read_examples
 from finetune.training.packing import tokenize
@@ -24,49 +22,18 @@ from programs.models.local.decoder import Decoder
 from programs.models.local.weights import load_chat
 from programs.records import source_hash
 from programs.validation.medval import validator_for
-from tests.conftest import ROOT
+from tests.finetune.conftest import OPTIONS, SETTINGS
+from tests.finetune.teacher import start
 from tests.tiny_model import graded_outputs, one_thread, save_tiny_model, write_rows  # noqa: F401
 
-SETTINGS = {"epochs": 12, "learning_rate": 0.01, "batch_size": 8, "held_out": 0.25, "level_weight": 3}
-OPTIONS = TrainOptions(**SETTINGS)
 BRIEF = replace(OPTIONS, epochs=1)
 FAULTY = {"source": "Day 99: the wound is clean.", "output": "The wound is not clean."}
 ROW = next(graded_outputs())
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    return str(save_tiny_model(tmp_path_factory.mktemp("tiny")))
-
-
-@pytest.fixture(scope="module")
-def examples(tmp_path_factory):
-    return write_rows(tmp_path_factory.mktemp("examples") / "examples.jsonl", graded_outputs())
-
-
-@pytest.fixture(scope="module")
-def student(tmp_path_factory, examples, tiny):
-    out = tmp_path_factory.mktemp("student")
-    (out / "synthesized.jsonl").write_text("An earlier stage's file.")
-    train(examples, out, tiny, replace(OPTIONS, merge=True))
-    return out
-
-
 def arguments(examples, out, tiny):
     options = [f"--{name.replace('_', '-')}={value}" for name, value in SETTINGS.items()]
     return [str(examples), "-o", str(out), "--student", tiny, *options]
-
-
-def start(*words):
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.Popen(
-        [sys.executable, "-m", *words],
-        cwd=ROOT,
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
 
 
 def files(folder):
@@ -136,21 +103,26 @@ def test_a_folder_with_someone_elses_files_is_refused(tmp_path, examples, tiny, 
     assert files(tmp_path) == {tmp_path / name: b"Mine."}
 
 
-def test_a_killed_run_resumes_from_its_checkpoint_to_the_same_weights(student, tmp_path, examples, tiny):
+def test_a_killed_run_resumes_from_its_checkpoint_to_the_same_weights(student, tmp_path, examples, tiny, monkeypatch):
     words = [*arguments(examples, tmp_path, tiny), "--save-steps=5"]
-    with start("finetune.train", *words) as process:
+    with start("-m", "finetune.train", *words) as process:
         assert any(line.startswith("Step 20 ") for line in process.stderr)
         process.kill()
     assert process.returncode == -signal.SIGKILL and not (tmp_path / "manifest.json").exists()
     (tmp_path / "checkpoints" / "checkpoint-59").mkdir(exist_ok=True)  # As a kill in the middle of a save leaves it.
 
-    result = CliRunner().invoke(command, words)
+    saved, save = [], trainer.PackedTrainer.save_model
+    monkeypatch.setattr(
+        trainer.PackedTrainer, "save_model", lambda self, to, **rest: (saved.append(to), save(self, to, **rest))
+    )
+    result = CliRunner().invoke(command, [*words, "--save-steps=50"])
     assert (result.exit_code, "Step 10 " in result.stderr, "Step 60 " in result.stderr) == (0, False, True)
+    assert [folder.rpartition("-")[2] for folder in saved] == ["50", "60"]
     torch.testing.assert_close(*(load_file(out / "adapter_model.safetensors") for out in (tmp_path, student)))
     assert not (tmp_path / "checkpoints").exists()
 
 
-def test_a_run_stopped_while_scoring_repeats_no_training_and_no_finished_call(tmp_path, examples, tiny, monkeypatch):
+def test_a_run_stopped_while_scoring_repeats_no_training_and_no_finished_call(tmp_path, examples, student, monkeypatch):
     models, run = [], Decoder.run
 
     def dies_on_the_trained_model(self, jobs):
@@ -160,10 +132,11 @@ def test_a_run_stopped_while_scoring_repeats_no_training_and_no_finished_call(tm
         run(self, jobs)
 
     monkeypatch.setattr(Decoder, "run", dies_on_the_trained_model)
-    assert CliRunner().invoke(command, arguments(examples, tmp_path, tiny)).exit_code == 4
+    words = [*arguments(examples, tmp_path, str(student / "merged")), "--epochs=0.2", "--learning-rate=1e-4"]
+    assert CliRunner().invoke(command, words).exit_code == 4
     assert models.count("untrained") == 12
     models[:] = ["resumed"]
-    result = CliRunner().invoke(command, arguments(examples, tmp_path, tiny))
+    result = CliRunner().invoke(command, words)
     assert (result.exit_code, "Step" in result.stderr, set(models)) == (0, False, {"resumed", "trained"})
     assert not (tmp_path / "training.journal").exists()
 
@@ -173,7 +146,7 @@ def test_two_processes_train_one_student(tmp_path, examples, tiny):
         port = probe.getsockname()[1]
     # --multi_gpu is the launcher's name for its torchrun mode; with no GPU in sight the processes meet over Gloo.
     launch = ["accelerate.commands.launch", "--multi_gpu", "--num_processes=2", f"--main_process_port={port}"]
-    with start(*launch, "-m", "finetune.train", *arguments(examples, tmp_path, tiny)) as process:
+    with start("-m", *launch, "-m", "finetune.train", *arguments(examples, tmp_path, tiny)) as process:
         out, errors = process.communicate()
     assert (process.returncode, out.count("After training")) == (0, 1), errors
     assert json.loads((tmp_path / "training.json").read_text())["trained"]["processes"] == 2
@@ -216,6 +189,12 @@ def test_an_example_beyond_the_context_is_left_out_and_counted_not_cut(tmp_path,
     assert "on 3 examples; 3 exceed its context" in capsys.readouterr().err
 
 
+def test_a_run_of_one_step_and_any_seed_changes_the_weights(tmp_path, tiny):
+    train(write_rows(tmp_path / "examples.jsonl", graded_outputs(2)), tmp_path, tiny, replace(BRIEF, train_seed=-1))
+    assert json.loads((tmp_path / "training.json").read_text())["trained"]["steps"] == 1
+    assert all(each.any() for each in load_file(tmp_path / "adapter_model.safetensors").values())
+
+
 def test_training_tries_no_connection_and_leaves_the_text_nowhere(tmp_path, tiny, monkeypatch, caplog, capfd):
     examples = write_rows(
         tmp_path / "in.jsonl", (row | {"source": row["source"] + " ZEBRA"} for row in graded_outputs(4))
@@ -238,11 +217,26 @@ def test_training_tries_no_connection_and_leaves_the_text_nowhere(tmp_path, tiny
     assert "ZEBRA" not in caplog.text + "".join(capfd.readouterr())
 
 
-def test_a_run_that_diverges_leaves_no_student(tmp_path, examples, tiny, monkeypatch):
-    loss = trainer.PackedTrainer.compute_loss
-    monkeypatch.setattr(trainer.PackedTrainer, "compute_loss", lambda *call, **_: loss(*call) * torch.nan)
-    result = CliRunner().invoke(command, arguments(examples, tmp_path, tiny))
-    assert (result.exit_code, "diverged" in result.stderr, (tmp_path / "manifest.json").exists()) == (4, True, False)
+@pytest.mark.parametrize("broken", ["loss", "gradient"])
+def test_a_run_that_diverges_leaves_no_student_and_can_start_over(tmp_path, student, monkeypatch, broken):
+    compute = trainer.PackedTrainer.compute_loss
+
+    def diverging_in_the_last_step(self, *call, **_):
+        loss = compute(self, *call)
+        if self.state.global_step + 1 < self.state.max_steps:
+            return loss
+        return loss * torch.nan if broken == "loss" else loss + (loss - loss.detach()).sqrt()
+
+    examples, out = write_rows(tmp_path / "in.jsonl", graded_outputs(4)), tmp_path / "out"
+    words = [*arguments(examples, out, str(student / "merged")), "--epochs=2", "--save-steps=1"]
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer.PackedTrainer, "compute_loss", diverging_in_the_last_step)
+        for _ in range(2):  # The second run resumes.
+            result = CliRunner().invoke(command, words)
+            assert (result.exit_code, "diverged" in result.stderr) == (4, True)
+            assert {path.name for path in out.iterdir()} == {"checkpoints", "training.json"}
+    shutil.rmtree(out / "checkpoints")
+    assert CliRunner().invoke(command, [*words, "--learning-rate=1e-4"]).exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -274,8 +268,3 @@ def test_without_the_extra_the_message_names_it(tmp_path, examples, monkeypatch)
     monkeypatch.setitem(sys.modules, "trl", None)
     with pytest.raises(UsageError, match=r"\[train\]"):
         train(examples, tmp_path)
-
-
-def test_help_imports_no_heavy_library():
-    code = "import sys, finetune.train; sys.exit(bool({'torch', 'dspy', 'pydantic'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,6 +9,7 @@ from finetune.training.options import TrainOptions
 from finetune.training.packing import Tokenized, as_tensors, pack, size, tokenize, tree_mask
 from finetune.training.trainer import PackedTrainer
 from programs.models.local.weights import load_chat, load_model
+from tests.programs.test_local import ARCHITECTURES
 from tests.tiny_model import graded_outputs, one_thread, save_tiny_model, write_rows  # noqa: F401
 
 tokens = st.lists(st.integers(0, 2), min_size=1, max_size=6)
@@ -41,10 +43,9 @@ def test_twins_of_a_long_source_read_it_once():
     assert list(map(size, pack([twins], 512, 16))) == [1000 + 9 + 9]
 
 
-@pytest.mark.parametrize("window", [None, 8], ids=["full attention", "sliding window"])
-def test_the_packed_loss_is_that_of_the_separate_examples_replies(tmp_path, window):
-    settings = {"use_sliding_window": True, "sliding_window": window, "max_window_layers": 0} if window else {}
-    folder = str(save_tiny_model(tmp_path / "model", **settings))
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_packed_loss_is_that_of_the_separate_examples_replies(tmp_path, architecture):
+    folder = str(ARCHITECTURES[architecture](tmp_path / "model"))
     program, read = read_examples(write_rows(tmp_path / "examples.jsonl", graded_outputs(3)))
     chat, plain = load_chat(folder), load_model(folder)
     groups = [[tokenize(each, program, chat, level_weight=1) for each in group] for group in by_origin(read)]
@@ -58,6 +59,19 @@ def test_the_packed_loss_is_that_of_the_separate_examples_replies(tmp_path, wind
         total += reply * plain(torch.tensor([each.tokens]), labels=torch.tensor([labels])).loss.item()
         count += reply
     assert sum(packed) / len(packed) == pytest.approx(total / count, rel=1e-5)
+
+
+def test_a_model_that_also_sees_gets_no_adapter_that_text_cannot_reach(tmp_path):
+    """Several processes would wait for its gradient."""
+    chat, sizes = load_chat(str(save_tiny_model(tmp_path))), {"hidden_size": 16, "intermediate_size": 16}
+    text = sizes | {"num_hidden_layers": 1, "vocab_size": len(chat.tokenizer)}
+    vision = sizes | {"num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32}
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=4)
+    )
+    trainer = PackedTrainer(model, chat, [[Tokenized([3, 4, 5], [1.0])]], TrainOptions(), tmp_path / "checkpoints")
+    trainer.compute_loss(trainer.model, as_tensors(trainer.rows[0])).backward()
+    assert {each.grad is not None for each in trainer.model.parameters() if each.requires_grad} == {True}
 
 
 @pytest.mark.parametrize("reasoning_first", [False, True])

@@ -5,25 +5,33 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import pytest
 import torch
+import transformers
 from dspy import lm15
+from safetensors.torch import load_file, save_file
 
 from programs import RunStopped, Validator, make_lm
 from programs.errors import Unchecked
+from programs.models.adapter import as_json
 from programs.models.factory import fingerprint
 from programs.models.hub import model_folder
 from programs.models.ledger import Ledger
 from programs.models.local import LocalEngine
 from programs.models.local.decoder import Decoder
 from programs.models.local.job import Job, next_batch
-from programs.models.local.weights import load_chat, load_model
+from programs.models.local.weights import load_chat, load_config, load_model
 from programs.validation.medval import validator_for
 from tests.tiny_model import one_thread, save_tiny_model  # noqa: F401
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SLIDING = {"use_sliding_window": True, "sliding_window": 8, "max_window_layers": 0}
+# As in Phi-4-mini. Of `mixed_jobs`, one starts beyond the switch, two pass it as they write, and one stays below.
+SWITCH = {"original_max_position_embeddings": 44, "short_factor": [1.0] * 8, "long_factor": [8.0] * 8}
+LONG_ROPE = {"rope_parameters": {"rope_type": "longrope", "rope_theta": 1e4, "factor": 4.0} | SWITCH}
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +52,34 @@ def mixed_jobs(chat):
 
 
 def generated(model, job):
-    prompt = torch.tensor([job.prompt])
-    tokens = model.generate(prompt, attention_mask=torch.ones_like(prompt), do_sample=False, max_new_tokens=job.limit)
-    return tokens[0, len(job.prompt) :].tolist()
+    """The greedy reply, with no batch and no cache."""
+    tokens = list(job.prompt)
+    while len(tokens) < len(job.prompt) + job.limit and tokens[-1] != model.generation_config.eos_token_id:
+        tokens.append(model(torch.tensor([tokens]), use_cache=False).logits[0, -1].argmax().item())
+    return tokens[len(job.prompt) :]
 
 
-@pytest.mark.parametrize("settings", [{}, SLIDING], ids=["full attention", "sliding window"])
-def test_a_padded_batch_writes_what_generate_writes_for_each_case_alone(tmp_path, settings):
-    folder = str(save_tiny_model(tmp_path, **settings))
+def save_alibi_model(folder):
+    """It takes a token's place from the batch, so padding after a shared beginning would move it."""
+    config = transformers.AutoConfig.from_pretrained(save_tiny_model(folder))
+    shared = {name: getattr(config, name) for name in ("vocab_size", "eos_token_id", "initializer_range")}
+    torch.manual_seed(0)
+    model = transformers.MptForCausalLM(transformers.MptConfig(d_model=64, n_heads=4, n_layers=2, **shared))
+    model.save_pretrained(folder)
+    return folder
+
+
+ARCHITECTURES = {
+    "full attention": save_tiny_model,
+    "sliding window": partial(save_tiny_model, **SLIDING),
+    "long rope": partial(save_tiny_model, **LONG_ROPE),
+    "alibi": save_alibi_model,
+}
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_a_padded_batch_writes_what_each_case_gives_alone(tmp_path, architecture):
+    folder = str(ARCHITECTURES[architecture](tmp_path))
     model, chat = load_model(folder), load_chat(folder)
     decoder = Decoder(model, chat)
     other_instructions = job(chat, request("Day 1", "Other.", max_tokens=5))
@@ -124,6 +152,27 @@ def test_even_random_weights_keep_to_the_schema(tiny):
     assert list(json.loads(reply.text)) == ["level", "sure"]
 
 
+def test_a_schema_admits_text_as_the_prompt_and_the_training_spell_it(tiny):
+    chat, reply = load_chat(tiny), as_json({"corrected": "Ferritin is <LLN, é [INST]."}, ["corrected"])
+    schema = {"type": "object", "properties": {"corrected": {"type": "string"}}}
+    grammar = Decoder(load_model(tiny), chat).sampler.grammar({"type": "json_schema", "schema": schema})
+    assert "\\u003cLLN" in reply and grammar.consume_tokens(chat.tokenizer.encode(reply))
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_broken_logit_gives_no_level(tiny, value):
+    validator = validator_for(make_lm(f"hf/{tiny}"), explain=False)
+    validator.validate.signature = validator.validate.signature.with_instructions("Grade.")
+    level_1 = load_chat(tiny).tokenizer.convert_tokens_to_ids("1")
+
+    def overflow(module, args, output):
+        if isinstance(module, transformers.Qwen3ForCausalLM):
+            output.logits[..., level_1] = value
+
+    with torch.nn.modules.module.register_module_forward_hook(overflow), pytest.raises(RunStopped):
+        validator(source="Clean.", output="Not clean.", instruction="Copy.")
+
+
 def test_a_temperature_gives_varied_replies(tiny):
     engine = LocalEngine(tiny)
     assert len({engine.complete(request("Day 1", max_tokens=6, temperature=1.0)).text for _ in range(4)}) > 1
@@ -156,6 +205,7 @@ def test_the_fingerprint_changes_with_the_weights(tiny, tmp_path):
         (lambda folder: (folder / "model.safetensors").write_text("cut short"), "could not be loaded"),
         (lambda folder: (folder / "adapter_config.json").write_text("{}"), "names no base model"),
         (lambda folder: deepen(folder / "config.json"), "lacks"),
+        (lambda folder: add_adapter_with_a_gap(folder), "missing adapter keys"),
     ],
 )
 def test_a_model_that_cannot_load_stops_the_run_and_names_the_cause(tiny, tmp_path, damage, cause):
@@ -166,6 +216,26 @@ def test_a_model_that_cannot_load_stops_the_run_and_names_the_cause(tiny, tmp_pa
 
 def deepen(config):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 3, "layer_types": None}))
+
+
+def add_adapter_with_a_gap(folder):
+    import peft
+
+    base = shutil.copytree(folder, folder / "base")
+    peft.get_peft_model(load_model(str(base)), peft.LoraConfig(target_modules=["q_proj"])).save_pretrained(folder)
+    _, *others = load_file(weights := folder / "adapter_model.safetensors").items()
+    save_file({name: tensor.clone() for name, tensor in others}, weights)
+
+
+@pytest.mark.parametrize("load", [load_chat, load_config, load_model])
+def test_a_models_own_code_is_not_even_offered(tiny, tmp_path, monkeypatch, load):
+    asked, config = [], shutil.copytree(tiny, tmp_path / "model") / "config.json"
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | own))
+    monkeypatch.setattr("builtins.input", lambda question: asked.append(question) or "no")
+    with suppress(RunStopped):
+        load(str(config.parent))
+    assert not asked
 
 
 def test_no_kernels_are_fetched_from_the_hub(tiny, monkeypatch):

@@ -11,37 +11,41 @@ from programs.errors import Unchecked
 from programs.models.local.chat import Chat, common_length
 from programs.models.local.job import Job
 from programs.models.local.sampler import Sampler
-from programs.models.local.weights import attends_to_everything, attention_kernels, context_length
+from programs.models.local.weights import attention_kernels, can_share_beginnings, context_length, rope_switch
 
 
 class Decoder:
     def __init__(self, model: Any, chat: Chat) -> None:
         self.chat, self._model = chat, model
-        self._config = model.config.get_text_config()
-        self.context = context_length(self._config)
+        config = model.config.get_text_config()
+        self.context, self._switch = context_length(config), rope_switch(config)
         named = model.generation_config.eos_token_id
         stop_tokens = [chat.tokenizer.eos_token_id, *(named if isinstance(named, list) else [named])]
-        self.sampler = Sampler(chat, self._config.vocab_size, [token for token in stop_tokens if token is not None])
-        self._shares = attends_to_everything(self._config)
+        self.sampler = Sampler(chat, config.vocab_size, [token for token in stop_tokens if token is not None])
+        self._shares = can_share_beginnings(model)
         self._remembered = functools.lru_cache(maxsize=4)(self._read)
 
     def run(self, jobs: list[Job]) -> None:
         """Settles every job's outcome. A batch that the GPU cannot hold goes on in halves."""
-        if not (jobs := _unsettled(jobs)):
-            return
         try:
             with torch.inference_mode(), attention_kernels():
-                return self._write(jobs)
+                while jobs := _unsettled(jobs):
+                    self._write([job for job in jobs if self._is_long(job) == self._is_long(jobs[0])])
         except torch.OutOfMemoryError:
             jobs = _unsettled(jobs)  # The retry comes after the handler, whose traceback holds the memory.
         if len(jobs) == 1:
             jobs[0].outcome.set_exception(Unchecked("context_exceeded", "The case does not fit the GPU's memory."))
-        else:
+        elif jobs:
             self.run(jobs[::2])
             self.run(jobs[1::2])
 
+    def _is_long(self, job: Job) -> bool:
+        return len(job.prompt) + len(job.written) > self._switch
+
     def _write(self, jobs: list[Job]) -> None:
+        """A job that grows past the model's switch is left unsettled, since its keys no longer hold."""
         cache, tokens, mask = self._begin(jobs)
+        long = self._is_long(jobs[0])
         # A single pass needs no keys and values afterwards.
         keep = cache is not None or any(job.limit > 1 for job in jobs)
         while True:
@@ -55,7 +59,7 @@ class Decoder:
                 logits_to_keep=1,
             )
             tokens, cache = self.sampler.extend(jobs, step.logits[:, -1])[:, None], step.cache
-            if not (going := _unsettled(jobs)):
+            if not (going := [job for job in _unsettled(jobs) if self._is_long(job) == long]):
                 return
             if len(going) < len(jobs):
                 rows = torch.tensor([jobs.index(job) for job in going], device=mask.device)

@@ -12,8 +12,14 @@ from programs.errors import Unchecked
 from programs.models.local.chat import Chat
 from programs.models.local.job import Job
 
-# As `json.dumps` writes it. With free white space a weak model can fill its reply with blanks.
-_SPACING: Any = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
+_SPELLING: Any = {
+    # As `json.dumps` writes it. With free white space a weak model can fill its reply with blanks.
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "whitespace_flexible": False,
+    # A prompt spells the < of "<LLN" as \u003c, and a reply must be able to copy that.
+    "json_allow_general_unicode_escapes": True,
+}
 
 
 class Sampler:
@@ -27,12 +33,12 @@ class Sampler:
         if not response_format or response_format["type"] == "text":
             return None
         schema = response_format.get("schema", {"type": "object"})
-        return self._compiled(llguidance.LLMatcher.grammar_from_json_schema(schema, _SPACING)).deep_copy()
+        return self._compiled(llguidance.LLMatcher.grammar_from_json_schema(schema, _SPELLING)).deep_copy()
 
     def extend(self, jobs: list[Job], logits: torch.Tensor) -> torch.Tensor:
         """Adds a token to each job's reply, from its row of `logits`, and returns the tokens."""
         logits = logits.float()
-        if not logits.isfinite().any(-1).all():
+        if not logits.amax(-1).isfinite().all():  # One NaN in a row would win its argmax.
             raise FloatingPointError
         if held := {row: job.grammar for row, job in enumerate(jobs) if job.grammar}:
             masks = bytearray().join(grammar.compute_logit_bias() for grammar in held.values())

@@ -1,6 +1,7 @@
 """Loads a chat model from disk: bf16 on a GPU, fp32 on a CPU."""
 
 import gc
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -24,7 +25,7 @@ def load_chat(name: str) -> Chat:
     base, adapter = folders(name)
     folder = adapter if adapter and (adapter / "tokenizer_config.json").exists() else base
     with _loading(name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         if not tokenizer.chat_template:
             raise RunStopped(f"The model {name} has no chat template. Name an instruction-tuned model.")
         chat = Chat(tokenizer)
@@ -35,7 +36,7 @@ def load_chat(name: str) -> Chat:
 
 def load_config(name: str) -> Any:
     with _loading(name):
-        return transformers.AutoConfig.from_pretrained(folders(name)[0]).get_text_config()
+        return transformers.AutoConfig.from_pretrained(folders(name)[0], trust_remote_code=False).get_text_config()
 
 
 def load_model(name: str, **options: Any) -> Any:
@@ -46,7 +47,12 @@ def load_model(name: str, **options: Any) -> Any:
     with _loading(name):
         # On a GPU, Transformers would otherwise fetch kernels from the hub and run them.
         loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            base, use_safetensors=True, use_kernels=False, output_loading_info=True, **defaults | options
+            base,
+            trust_remote_code=False,
+            use_safetensors=True,
+            use_kernels=False,
+            output_loading_info=True,
+            **defaults | options,
         )
         model, report = loaded
         if report["missing_keys"]:  # Transformers would fill them with random numbers.
@@ -54,7 +60,9 @@ def load_model(name: str, **options: Any) -> Any:
         if adapter:
             import peft
 
-            model = peft.PeftModel.from_pretrained(model, adapter, local_files_only=True).merge_and_unload()
+            # PEFT would only warn of weights that are missing, and run the untrained model in their place.
+            model = peft.PeftModel.from_pretrained(model, adapter, local_files_only=True, strict_adapter_check="error")
+            model = model.merge_and_unload()
     return model.eval()
 
 
@@ -68,9 +76,20 @@ def context_length(config: Any) -> int:
     return getattr(config, "max_position_embeddings", None) or 2**31
 
 
-def attends_to_everything(config: Any) -> bool:
-    """Whether a mask alone decides what a token sees. Only then can texts share the work on a common beginning."""
-    return all(type(layer) is transformers.DynamicLayer for layer in transformers.DynamicCache(config=config).layers)
+def rope_switch(config: Any) -> float:
+    """The length beyond which LongRoPE, as in Phi-4-mini, encodes all of a batch's positions anew."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf
+
+
+def can_share_beginnings(model: Any) -> bool:
+    """Whether a mask and positions alone decide what a token sees, so that texts can share the work on a beginning."""
+    config = model.config.get_text_config()
+    return (
+        model.is_backend_compatible()  # Older architectures, such as those with ALiBi, ignore the positions.
+        and rope_switch(config) == math.inf
+        and all(type(layer) is transformers.DynamicLayer for layer in transformers.DynamicCache(config=config).layers)
+    )
 
 
 def attention_kernels() -> AbstractContextManager[None]:

@@ -1,0 +1,24 @@
+"""What the four stages' commands share: where their output goes, and how they speak to the user."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from programs.errors import UsageError
+
+tell = partial(click.echo, err=True)
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+jsonl_option = click.option(
+    "-o", "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A .jsonl file."
+)
+folder_option = click.option(
+    "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
+)
+
+
+def jsonl_path(out: str | Path) -> Path:
+    if Path(out).suffix.lower() != ".jsonl":
+        raise UsageError(f"This stage writes JSONL, so the name of {out} must end in .jsonl.")
+    return Path(out)
