@@ -181,14 +181,14 @@ def test_ctrl_c_in_a_search_prints_no_training_row(server, tmp_path):
     searching, interrupted = threading.Event(), threading.Event()
 
     def answer(body):
-        if len(server.requests) > 30:  # Past the pool of demos, so DSPy's own threads are asking.
+        if len(server.requests) > 24:  # Past the pool of demos, so DSPy's own threads are asking.
             searching.set()
             interrupted.wait(60)
         return pupil(body)
 
     server.answer, train = answer, write_jsonl(tmp_path / "train.jsonl", doses(60))
-    options = "--train", train, "--optimizer", "bootstrap-search", "-o", tmp_path / "saved", *server.options
-    command = [sys.executable, "-m", "optimizers.compile", "validator", *options]
+    options = "--train", train, "--optimizer", "bootstrap-search", "--demos", "3", "-o", tmp_path / "saved"
+    command = [sys.executable, "-m", "optimizers.compile", "validator", *options, *server.options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert searching.wait(60)
         process.send_signal(signal.SIGINT)
