@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy  # It loads `special` on first use, which spares an evaluation with nothing to compare.
 from numpy.typing import ArrayLike
-from scipy import special
+
 
 from optimizers.intervals import Array, Statistic, intervals_of_each
 
@@ -29,7 +30,7 @@ def discordant(first_right: ArrayLike, second_right: ArrayLike) -> tuple[int, in
 
 def mcnemar(wins: int, losses: int) -> float:
     """The two-sided p-value of McNemar's exact test, from the discordant counts."""
-    return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+    return min(1.0, 2 * float(scipy.special.bdtr(min(wins, losses), wins + losses, 0.5)))
 
 
 def tango(wins: int, losses: int, cases: int, margin: float) -> float:
@@ -41,4 +42,4 @@ def tango(wins: int, losses: int, cases: int, margin: float) -> float:
     discriminant = max(linear**2 - 8 * cases * losses * margin * (margin + 1), 0)
     likeliest_loss_rate = (linear + math.sqrt(discriminant)) / (4 * cases)
     variance = cases * (2 * likeliest_loss_rate - margin * (margin + 1))
-    return float(special.ndtr((losses - wins - cases * margin) / math.sqrt(variance)))
+    return float(scipy.special.ndtr((losses - wins - cases * margin) / math.sqrt(variance)))
