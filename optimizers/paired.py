@@ -8,7 +8,6 @@ import numpy as np
 import scipy  # It loads `special` on first use, which spares an evaluation with nothing to compare.
 from numpy.typing import ArrayLike
 
-
 from optimizers.intervals import Array, Statistic, intervals_of_each
 
 
