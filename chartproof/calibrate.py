@@ -71,6 +71,8 @@ def _summary(found: "Calibration", out: Path) -> str:
     ]
     if found.threshold == 0:
         lines.append("This validator keeps the bound only by flagging every case. Try another, or raise --max-miss.")
+    elif found.threshold == 1:
+        lines.append("A case at level 3 or 4 is always reviewed, so no threshold gives fewer reviews than this.")
     return "\n".join([*lines, f"Apply it with: chartproof validate FILE --calibration {out}, and the same validator."])
 
 

@@ -102,7 +102,8 @@ def validation_summary(manifest: RunManifest) -> str:
     review = f"The review threshold ({threshold})"
     if site := program.get(SITE_CALIBRATION):
         lines.append(
-            f"{review} was calibrated on your site's own labels: {bound(site['max_miss'], site['confidence'])}"
+            f"{review} was calibrated on your site's own labels: {bound(site['max_miss'], site['confidence'])} "
+            f"That covers no task but {', '.join(site['tasks'])}."
         )
     else:
         lines.append(f"{review} was not calibrated on your site's own labels.")

@@ -18,6 +18,7 @@ REFERENCE = Column("output", ("reference", "reference_output"), False, "the refe
 TASK = Column("task", ("task",), False, "the task", "--task-column")
 ID = Column("id", ("id",), False, "the id", "--id-column")
 
+_TABLES = {".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet"}
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 
 T = TypeVar("T")
@@ -55,6 +56,11 @@ def _read(file: str | Path, layout: Layout, output: Column) -> Stream[Case]:
 
 def read_pair(source: Path, output: Path, layout: Layout | None = None) -> list[Case]:
     """The one case that two text files make."""
+    if {source.suffix.lower(), output.suffix.lower()} <= _TABLES:
+        raise UsageError(
+            f"Two files are one case, a source and its output, but {source} and {output} look like files of cases. "
+            "Validate each on its own, or rename them to .txt."
+        )
     layout = layout or Layout()
     texts = {"source": read_text(source, layout.encoding), "output": read_text(output, layout.encoding)}
     return [case_of(Row(str(output), texts | {"id": output.name}), 1, layout)]

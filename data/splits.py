@@ -25,6 +25,7 @@ def same_source(texts: Sequence[str]) -> list[int]:
 def twins(texts: Sequence[str]) -> list[int]:
     """A group number for each text; texts share one if most of the shorter one's five-word runs are in the other."""
     # These take a second to load, and most callers need only `same_source`.
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
     from sklearn.feature_extraction.text import HashingVectorizer
 
@@ -38,9 +39,12 @@ def twins(texts: Sequence[str]) -> list[int]:
         norm=None,
         dtype=np.float32,
     )
-    runs = vectorizer.transform(distinct)
+    hashed = vectorizer.transform(distinct)
+    _, columns, uses = np.unique(hashed.indices, return_inverse=True, return_counts=True)
     # Stock phrases say nothing of kinship, and would make the product quadratic.
-    runs.data *= np.bincount(runs.indices)[runs.indices] <= _BOILERPLATE
+    runs = csr_array(
+        (hashed.data * (uses[columns] <= _BOILERPLATE), columns, hashed.indptr), (len(distinct), len(uses) + 1)
+    )
     runs.eliminate_zeros()
     sizes = np.diff(runs.indptr)
     shared = (runs @ runs.T).tocoo()

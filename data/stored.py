@@ -1,5 +1,6 @@
 """Opens a finished run, in whichever format it was stored."""
 
+import filecmp
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from operator import attrgetter
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from data.exports import Submission
 from data.manifest import read_run_manifest
+from data.options import Layout
 from data.results import format_of, result_type_of
 from programs.correction.records import Correction
 from programs.errors import UsageError
@@ -46,6 +48,15 @@ class StoredRun:
         submission = self.manifest.format == Submission.name if self.manifest else self.path.suffix.lower() == ".txt"
         self.format = Submission() if submission else format_of(self.path)
         self.kind = Correction if submission else result_type_of(self.path)
+
+    def refuse_as_truth(self, labels: str | Path, layout: Layout | None) -> None:
+        """A results file has a `risk_level` column, and would pass for perfect labels of itself."""
+        own_level = self.kind is not Verdict or (layout and layout.label_column) in (None, "risk_level")
+        if own_level and Path(labels).is_file() and filecmp.cmp(self.path, labels, shallow=False):
+            raise UsageError(
+                f"{labels} holds these same results, which agree with themselves. Give a person's grades as --labels, "
+                "or name the column that holds them with --label-column."
+            )
 
     def read(self, items: Iterable[Item] = ()) -> Iterator[Any]:
         """Its verdicts or corrections. A shared-task submission can be read only beside its notes, the `items`."""

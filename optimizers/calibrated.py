@@ -91,7 +91,11 @@ class Calibrated(BaseValidator):
         super().__init__(calibration.threshold)
         if validator_hash(validator.identity()) != calibration.validator_hash:
             same_name = validator.name == calibration.validator
-            other = "with other weights, prompts, settings or server" if same_name else f"and not {validator.name}"
+            other = (
+                "with other weights, prompts, settings or spelling of --api-base"
+                if same_name
+                else f"and not {validator.name}"
+            )
             raise UsageError(
                 f"The calibration was made for {calibration.validator}, {other}. "
                 "Validate the labelled cases with this validator, and calibrate on those results."
@@ -99,6 +103,8 @@ class Calibrated(BaseValidator):
         # The screen marks errors only in what it flags, so the validator must know the threshold too.
         self.validator, self.calibration = copy.copy(validator), calibration
         self.validator.threshold = self.threshold
+        self._for_other_tasks = copy.copy(validator)
+        self._for_other_tasks.threshold = min(self.threshold, validator.threshold)
 
     @property
     def name(self) -> str:
@@ -119,5 +125,8 @@ class Calibrated(BaseValidator):
         return self.validator.unchecked(item, reason)
 
     def decide(self, case: Case) -> Verdict:
-        verdict = self.validator.verdict_on(case)
-        return verdict.model_copy(update={"needs_review": review_score(verdict) >= self.threshold})
+        """Labels of one task never lift a flag from another."""
+        labelled = case.task in self.calibration.tasks
+        verdict = (self.validator if labelled else self._for_other_tasks).verdict_on(case)
+        flagged = review_score(verdict) >= self.threshold or (verdict.needs_review and not labelled)
+        return verdict.model_copy(update={"needs_review": flagged})

@@ -36,7 +36,9 @@ def calibrate(
     """
     if not all(0 < share < 1 for share in (max_miss, confidence, 0.5 if prevalence is None else prevalence)):
         raise UsageError("--max-miss, --confidence and --prevalence are shares between 0 and 1, such as 0.05.")
-    manifest, results_hash, verdicts = _open(Path(results))
+    run = StoredRun(results)
+    run.refuse_as_truth(labels, layout)
+    manifest, results_hash, verdicts = _open(run)
     sample = read_sample(verdicts, Path(labels), layout or Layout(), random_sample)
     trained_on = set(manifest.rows_seen_in_training)
     threshold = choose_threshold(sample, max_miss, confidence, trained_on)
@@ -106,8 +108,8 @@ def _unsafe_scores(sample: Sample, trained_on: Collection[int]) -> list[float]:
     ]
 
 
-def _open(path: Path) -> tuple[RunManifest, str, list[Outcome]]:
-    run = StoredRun(path)
+def _open(run: StoredRun) -> tuple[RunManifest, str, list[Outcome]]:
+    path = run.path
     if run.kind is not Verdict:
         raise UsageError(f"{path} holds corrections, which have no threshold. Give the results of `validate`.")
     if run.manifest is None:

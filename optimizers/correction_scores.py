@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from data.labels import Truth
-from optimizers.intervals import Array, Statistic, intervals, mean, ratio
+from optimizers.intervals import Array, Statistic, intervals, mean, of_share, ratio
 from programs.correction.records import Correction
 from programs.correction.rouge import rouge
 from programs.errors import UsageError
@@ -41,10 +41,12 @@ def score_corrections(
         )
         scores = intervals(unchanged, groups, seed)
         baselines["unchanged_sentence"] = {name: scores[name] for name in similarities}
+    result = intervals(correction_statistic(corrections, truths, similarities), groups, seed)
     return {
         "cases": len(corrections),
         "unchecked": sum(correction.status == "unchecked" for correction in corrections),
-        **intervals(correction_statistic(corrections, truths, similarities), groups, seed),
+        **result,
+        **{name: of_share(result[name], len(truths)) for name in ("flag_accuracy", "sentence_accuracy")},
         "baselines": baselines,
     }
 

@@ -41,6 +41,7 @@ def evaluate(
     such columns of the labels file; `margin` is how far the validator may fall below a rater and be non-inferior.
     """
     run = StoredRun(results)
+    run.refuse_as_truth(labels, layout)
     if run.kind is not Verdict and (raters or rater_columns):
         raise UsageError(f"Raters give risk levels, and {run.path} holds corrections. Leave the raters out.")
     truth: list[Any] = (

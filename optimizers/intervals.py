@@ -1,6 +1,7 @@
 """Bootstrap intervals, resampling whole groups of related rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ Interval = dict[str, float | None]
 """`value`, `low` and `high`; null where a metric is undefined."""
 
 RESAMPLES = 1000
+_Z = NormalDist().inv_cdf(0.975)
 _CELLS_AT_ONCE = 400_000  # Few enough to stay in the processor's cache.
 
 
@@ -21,6 +23,16 @@ def intervals(statistic: Statistic, groups: Sequence[int], seed: int = 0) -> dic
     values = statistic(np.ones((1, len(groups))))
     draws = [statistic(weights) for weights in _resamples(groups, seed)]
     return {name: _interval(value[0], np.concatenate([draw[name] for draw in draws])) for name, value in values.items()}
+
+
+def of_share(interval: Interval, rows: int) -> Interval:
+    """Widened to Wilson's interval where that reaches further. No resample of 14 rows without a miss has one."""
+    share, low, high = interval["value"], interval["low"], interval["high"]
+    if share is None or low is None or high is None:
+        return interval
+    middle, reach = rows * share + _Z**2 / 2, _Z * (rows * share * (1 - share) + _Z**2 / 4) ** 0.5
+    least, most = np.clip(np.array([middle - reach, middle + reach]) / (rows + _Z**2), 0, 1).tolist()
+    return {"value": share, "low": min(low, least), "high": max(high, most)}
 
 
 def difference(after: Statistic, before: Statistic) -> Statistic:

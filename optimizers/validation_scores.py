@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from data.stored import Outcome
-from optimizers.intervals import Array, Statistic, intervals_of_each, mean, ratio, tally
+from optimizers.intervals import Array, Statistic, intervals_of_each, mean, of_share, ratio, tally
 from programs.records import Verdict
 from programs.taxonomy import RiskLevel
 
@@ -100,11 +100,20 @@ def _report(grades: Grades, groups: Sequence[int], seed: int) -> dict[str, Any]:
             "always_unsafe": {"auc": baseline_auc(counts), **_scores(counts, _ALWAYS_UNSAFE)},
         }
 
-    scores = intervals_of_each(statistic, groups, seed)
+    scores, unsafe = intervals_of_each(statistic, groups, seed), int(grades.unsafe.sum())
+    result, safe = scores.pop("result"), len(groups) - unsafe
+    shares = {
+        "sensitivity": unsafe,
+        "unsafe_missed": unsafe,
+        "specificity": safe,
+        "safe_cleared": safe,
+        "accuracy": unsafe + safe,
+    }
     return {
         "cases": len(groups),
         "unchecked": int(np.sum(grades.given == _UNCHECKED)),
-        **scores.pop("result"),
+        **result,
+        **{name: of_share(result[name], rows) for name, rows in shares.items()},
         "confusion_matrix": {
             "rows": "true level 1 to 4",
             "columns": "level 1 to 4, unchecked",

@@ -6,6 +6,8 @@ from programs.records import Span
 
 _WORDS = re.compile(r"\w+")
 _ELLIPSIS = re.compile(r"\.{3}|…")
+# ASCII and Latin letters only: scripts without spaces have no word boundary to respect.
+_INSIDE = re.compile(r"(?<=[0-9A-Za-zÀ-ɏ])(?=[0-9A-Za-zÀ-ɏ])|(?<=\d[.,])(?=\d)|(?<=\d)(?=[.,]\d)")
 
 
 def locate(quote: str | None, text: str) -> Span | None:
@@ -28,8 +30,9 @@ def locate(quote: str | None, text: str) -> Span | None:
 
 
 def _search(pattern: str, text: str, start: int) -> Span | None:
-    # ASCII and Latin edges only: scripts without spaces have no word boundary to respect.
-    edge = r"[0-9A-Za-zÀ-ɏ]"
-    inside = rf"(?:(?<={edge})(?={edge})|(?<=\d[.,])(?=\d)|(?<=\d)(?=[.,]\d))"
-    match = re.compile(rf"(?!{inside}){pattern}(?!{inside})").search(text, start)
-    return match.span() if match else None
+    words = re.compile(pattern)
+    while match := words.search(text, start):
+        if not any(_INSIDE.match(text, end) for end in match.span()):
+            return match.span()
+        start = match.start() + 1
+    return None

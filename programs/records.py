@@ -17,6 +17,7 @@ Span = tuple[int, int]
 """`[start, end)` in characters of the text as given."""
 
 MAX_CHARACTERS = 2_000_000
+_CANONICAL = json.JSONEncoder(sort_keys=True)
 
 PASSING_CAUSES = frozenset(
     {"timeout", "rate_limited", "server_error", "connection_lost"}
@@ -27,7 +28,7 @@ PASSING_CAUSES = frozenset(
 
 def digest(*parts: Any) -> str:
     """A short, stable hash of JSON values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()[:32]
 
 
 def source_hash(text: str) -> str:

@@ -56,6 +56,27 @@ def audit(without=(), **changes):
     ]
 
 
+@pytest.mark.parametrize("name", ["calibrate", "evaluate"])
+def test_results_are_not_their_own_labels(cli, validate, name):
+    validate("out.jsonl")
+    Path("copy.jsonl").write_bytes(Path("out.jsonl").read_bytes())
+    refused = cli(name, "out.jsonl", "--labels", "copy.jsonl")
+    assert refused.exit_code == 2 and "agree with themselves" in refused.stderr
+    validate("kept.jsonl", "--keep", "label")
+    options = "--label-column", "label", *(BOUND if name == "calibrate" else ())
+    assert cli(name, "kept.jsonl", "--labels", "kept.jsonl", *options).exit_code == 0
+
+
+def test_labels_of_one_task_lift_no_flag_from_another(cli, server, calibrate):
+    calibrate()
+    Path("calibration.json").write_text(json.dumps(saved() | {"threshold": 0.9}))
+    cases = [{"source": "a", "output": "0.5", "task": task} for task in ("general", "report2impression")]
+    write_jsonl("new.jsonl", cases)
+    shown = cli("validate", "new.jsonl", *server.options, "--calibration", "calibration.json", "-o", "new-out.jsonl")
+    assert [row["needs_review"] for row in read_jsonl("new-out.jsonl")] == [False, True]
+    assert "no task but general" in shown.stderr
+
+
 def test_calibration_sets_the_threshold_and_the_run_says_so(calibrate, validate):
     shown = calibrate().stdout
     assert "threshold 0.11" in shown and "at most 20% of unsafe cases" in shown and "at most 100.0 per 1,000" in shown
@@ -167,7 +188,7 @@ def test_calibration_for_another_validator_or_version_is_refused_before_any_call
     Path("newer.json").write_text(json.dumps(saved() | {"format_version": 2, "threshold": "by task"}))
     refusals = {
         "and not ensemble": ["--model", "openai/second"],
-        "or server": ["--api-base", server.url.replace("v1", "v2")],
+        "of --api-base": ["--api-base", server.url.replace("v1", "v2")],
         "Leave --threshold out": ["--threshold", 0.5],
         "newer Chartproof": ["--calibration", "newer.json"],
         "is damaged": ["--calibration", "in.jsonl"],

@@ -213,3 +213,8 @@ def test_interrupt_exits_4_and_keeps_the_calls_in_flight(server, tmp_path):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 4
     assert (subprocess.run(command).returncode, len(server.requests)) == (0, 60)
+
+
+def test_two_files_of_cases_are_not_taken_for_a_source_and_its_output(cli):
+    refused = cli("validate", write_jsonl("january.jsonl", doses(2)), write_jsonl("february.jsonl", doses(3)))
+    assert refused.exit_code == 2 and "each on its own" in refused.stderr

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from data import read_labelled_notes
@@ -37,6 +38,13 @@ def verdict(level, p_unsafe=None, task="general"):
 
 def values(report, *names):
     return [report[name]["value"] for name in names]
+
+
+@pytest.mark.parametrize("missed", [0, 1, 14])
+def test_a_share_of_few_cases_is_no_surer_than_wilsons_interval(missed):
+    report = score_verdicts([verdict(1)] * missed + [verdict(4)] * (14 - missed), [4] * 14)
+    low, high = binomtest(missed, 14).proportion_ci(method="wilson")
+    assert report["unsafe_missed"]["low"] <= low + 1e-9 and report["unsafe_missed"]["high"] == pytest.approx(high)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -15,8 +15,8 @@ from programs.taxonomy import Task
 
 PIECES = (
     "no left right aspirin Lasix pneumothorax father may worse 0 5 0.5 1/2 mg cm every other day hours to twice a "
-    "morning and hundred thousand twenty point half q6h q0h 3/7 2/52 ago for ⋅ BID w/o can't [doctor] [patient] Plan: - 1. , ; ? . | ( "
-    "é İ ² ٣ ½ 😀 \u200b"
+    "morning and hundred thousand twenty point half q6h q0h BID w/o can't [doctor] [patient] Plan: - 1. , ; ? . | ( "
+    "3/7 2/52 ago for ⋅ é İ ² ٣ ½ 😀 \u200b"
 )
 clinical_text = st.lists(st.sampled_from([*PIECES.split(), "\r\n"]), min_size=1, max_size=30).map(" ".join)
 any_text = (clinical_text | st.text()).map(lambda text: f"a {text}")
