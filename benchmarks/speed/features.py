@@ -18,6 +18,7 @@ ANSWER = {
 }
 """Each predictor reads its own keys. An error in everything takes each program down its longest path."""
 _SHORT, _LONG, _LONG_CASES = 20, 20_000, 20
+_MANY = {"cli": 100_000, "python": 5_000, "http": 5_000}
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Feature:
     file: str
     command: str
     python: str
-    most: dict[str, int]
-    """The cases of the `many` row, for each interface that the feature has."""
+    served: bool = False
     fewest: int = 1
 
 
@@ -35,26 +35,24 @@ FEATURES = {
         "cases.jsonl",
         f"cases.jsonl {MODEL} -o OUT.jsonl",
         f"data.run_to_file(programs.Validator({_LM}), data.read_cases('cases.jsonl'), 'OUT.jsonl')",
-        {"cli": 100_000, "python": 5_000, "http": 5_000},
+        served=True,
     ),
     "correct": Feature(
         "notes.jsonl",
         f"notes.jsonl {MODEL} -o OUT.jsonl",
         f"data.run_to_file(programs.Corrector({_LM}), data.read_notes('notes.jsonl'), 'OUT.jsonl')",
-        {"cli": 1_000, "python": 1_000, "http": 1_000},
+        served=True,
     ),
     "evaluate": Feature(
         "cases.jsonl",
         "results.jsonl --labels cases.jsonl",
         "optimizers.evaluate('results.jsonl', 'cases.jsonl')",
-        {"cli": 100_000, "python": 5_000},
     ),
     "compile": Feature(
         "cases.jsonl",
         f"validator --train cases.jsonl {MODEL} --optimizer bootstrap --demos 4 -o OUT",
         f"optimizers.compile_program(programs.Validator({_LM}), 'cases.jsonl', 'OUT', "
         "optimizers.CompileOptions(optimizer='bootstrap', demos=4))",
-        {"cli": 100_000, "python": 5_000},
         fewest=10,
     ),
     "synthesize": Feature(
@@ -62,25 +60,21 @@ FEATURES = {
         "cases.jsonl --teacher openai/mock --api-base URL --output-column output --levels 4 -o OUT.jsonl",
         f"finetune.synthesize('cases.jsonl', 'OUT.jsonl', {_LM}, finetune.SynthesisOptions(levels=(4,)), "
         "layout=data.Layout(output_column='output'))",
-        {"cli": 1_000, "python": 1_000},
     ),
     "filter": Feature(
         "pairs.jsonl",
         "pairs.jsonl -o OUT.jsonl",
         "finetune.filter_examples('pairs.jsonl', 'OUT.jsonl')",
-        {"cli": 100_000, "python": 5_000},
     ),
     "report": Feature(
         "cases.jsonl",
         "results.jsonl --cases cases.jsonl -o OUT.html",
         "from chartproof.review import write_report; write_report('results.jsonl', 'cases.jsonl', 'OUT.html')",
-        {"cli": 100_000, "python": 5_000},
     ),
     "calibrate": Feature(
         "cases.jsonl",
         "results.jsonl --labels cases.jsonl --max-miss 0.5 -o OUT.json",
         "optimizers.calibrate('results.jsonl', 'cases.jsonl', max_miss=0.5).save('OUT.json')",
-        {"cli": 100_000, "python": 5_000},
         fewest=20,
     ),
 }
@@ -102,7 +96,7 @@ class Row:
 def rows(scale: float) -> Iterator[Row]:
     """`scale` multiplies the cases of a `many` row, and the words of a `long` one."""
     for name, feature in FEATURES.items():
-        for interface, most in feature.most.items():
+        for interface in ("cli", "python", *["http"] * feature.served):
             yield Row(name, interface, "small", feature.fewest, _SHORT)
-            yield Row(name, interface, "many", max(feature.fewest, round(most * scale)), _SHORT)
+            yield Row(name, interface, "many", max(feature.fewest, round(_MANY[interface] * scale)), _SHORT)
             yield Row(name, interface, "long", _LONG_CASES, max(_SHORT, round(_LONG * scale)))
