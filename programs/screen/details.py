@@ -171,7 +171,8 @@ def _is_asserted(term: Term, dimension: str, asked: bool) -> bool:
     """False for "no large effusion" and "if it gets worse", which give no value to anything."""
     if dimension in ("side", "relative"):
         return True
-    return not (term.cue and term.cue.entry.cue in ("denies", "supposes")) and not (asked and dimension in _FACTS_ONLY)
+    voiding = ("denies",) if dimension == "bound" else ("denies", "supposes")  # A bound is mostly part of a condition.
+    return not (term.cue and term.cue.entry.cue in voiding) and not (asked and dimension in _FACTS_ONLY)
 
 
 def _is_side(terms: list[Term], at: int) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from programs.records import Span
@@ -18,7 +19,8 @@ _WORD = re.compile(
     rf"{_PERIOD}|"
     r"(?:[a-z]\.){1,3}[a-z]\b\.?|[a-z]/[a-z]\b|w/|q\.?\d{1,2}(?:-\d{1,2})?\s?h(?:rs?)?\b|\d{1,2}(?:st|nd|rd|th)\b"
     r"|\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,15}(?:\.\d{1,15})?|(?<![\w.])\.\d{1,15}"
-    r"|x(?=\d)|[^\W\d_][^\W_]{0,60}(?:['’][a-z]{1,2}\b)?|[,;:?%()/|⋅]",
+    r"|x(?=\d)|[^\W\d_][^\W_]{0,60}(?:['’][a-z]{1,2}\b)?|[,;:?%()/|⋅↑↓]"
+    r"|(?<![-=/])(?<!SURE)[<>≤≥](?==? ?\d)",
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\d*\.?\d+")
@@ -44,7 +46,9 @@ def with_decimal_points(text: str) -> str:
 
 
 def read_words(text: str, span: Span) -> list[Word]:
-    written = [word for match in _WORD.finditer(text, *span) for word in _written_out(match)]
+    matches = list(_WORD.finditer(text, *span))
+    capitals = _capitals(set() if text[slice(*span)].isupper() else {match[0].lower() for match in matches})
+    written = [word for match in matches for word in _written_out(match, capitals)]
     spoken = [word.text for word in written]
     words, at = [], 0
     while at < len(written):
@@ -54,14 +58,19 @@ def read_words(text: str, span: Span) -> list[Word]:
     return words
 
 
-def _written_out(match: re.Match[str]) -> Iterator[Word]:
+def _capitals(sentence: set[str]) -> dict[str, str]:
+    """The short forms in capitals that a sentence with these words can hold. Amid capitals, AS is a word."""
+    fitting = (forms for words, forms in table("abbreviations")["beside"].items() if sentence & set(words.split()))
+    return reduce(or_, fitting, table("abbreviations")["capitals"])
+
+
+def _written_out(match: re.Match[str], capitals: dict[str, str]) -> Iterator[Word]:
     word = match[0].lower().replace("’", "'")
     if word[0].isalpha():
         word = word.replace(".", "")
     elif len(word) > 1:
         word = word.replace(",", "")
-    abbreviations = table("abbreviations")
-    long_form = abbreviations["capitals"].get(match[0]) or abbreviations["any_case"].get(word)
+    long_form = capitals.get(match[0].replace(".", "")) or table("abbreviations")["any_case"].get(word)
     if every := _EVERY.fullmatch(word):
         long_form = f"every {' to '.join(filter(None, every.groups()))} hours"
     elif word[0].isdigit() and "/" in word:
