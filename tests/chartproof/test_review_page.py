@@ -99,6 +99,27 @@ def test_filters_by_level_task_and_category_combine(page):
     expect(page.locator("#progress")).to_have_text("0 of 9 graded")
 
 
+def test_search_finds_kept_columns_ids_and_rows_but_not_the_text(visit, cli, server):
+    server.answer = judge_doses
+    rows = [row | {"id": name, "mrn": f"MR00{name}7"} for row, name in zip(doses(3), "xyz", strict=True)]
+    cli("validate", write_jsonl("in.jsonl", rows), *server.options, "--keep", "mrn", "-o", "out.jsonl")
+    write_report("out.jsonl", "in.jsonl", "page.html")
+    page = visit()
+    for wanted, found in {"mr00Y7": ["y"], "X": ["x"], "3": ["z"], "mg": [], "mrn": []}.items():
+        page.get_by_label("Id, row or mrn").fill(wanted)
+        assert listed(page) == found
+
+
+def test_result_of_two_text_files_is_shown_with_a_file_that_holds_both(visit, cli, server):
+    server.answer = judge_doses
+    texts = {"source": "Give 5 mg.\r\n", "output": "Give 50 mg.\n"}
+    for name, text in texts.items():
+        Path(f"{name}.txt").write_bytes(text.encode())
+    cli("validate", "source.txt", "output.txt", *server.options, "-o", "one.jsonl")
+    write_report("one.jsonl", write_jsonl("case.json", [texts]), "page.html")
+    assert listed(visit()) == ["output.txt"]
+
+
 def test_error_is_linked_to_its_evidence_and_the_repair_is_a_diff(page):
     open_case(page, "discharge-1042")
     page.locator(".output mark", has_text="aspirin").click()

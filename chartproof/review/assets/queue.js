@@ -15,12 +15,16 @@ const categories = Object.keys(page.categories ?? {}).filter((name) =>
 let listed = entries;
 let current;
 
+/** Read at the first search, so that the page opens no slower. */
+const searchable = (entry) =>
+  (entry.searchable ??= [entry.id, ...Object.values(detailsOf(entry).kept ?? {})].join("\n").toLowerCase());
+
 const passes = (entry) =>
   (!filter.levels.size || filter.levels.has(entry.level)) &&
   (!filter.task || entry.task === filter.task) &&
   (!filter.category || entry.categories.includes(filter.category)) &&
   (!filter.state || STATES[filter.state](entry)) &&
-  (!filter.search || String(entry.row) === filter.search || entry.id?.toLowerCase().includes(filter.search));
+  (!filter.search || String(entry.row) === filter.search || searchable(entry).includes(filter.search));
 
 /** The list changes only here, so that a case does not vanish from under the reviewer who grades it. */
 function applyFilter() {
@@ -59,13 +63,15 @@ function drawFilters() {
     filter.search = target.value.trim().toLowerCase();
     applyFilter();
   };
+  const fields = ["Id", "row", ...Object.keys(detailsOf(entries[0]).kept ?? {})];
+  const label = `${fields.slice(0, -1).join(", ")} or ${fields.at(-1)}`;
   fill(
     byId("filters"),
     h("div", { class: "chips wide", role: "group", "aria-label": "Level" }, OUTCOMES.map(levelFilter)),
     menu("task", "All tasks", tasks),
     menu("category", "All categories", categories, capitalized),
     state,
-    h("input", { type: "search", placeholder: "Id or row", "aria-label": "Id or row", autocomplete: "off", oninput }),
+    h("input", { type: "search", placeholder: label, "aria-label": label, autocomplete: "off", oninput }),
   );
 }
 
