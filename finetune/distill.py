@@ -9,7 +9,7 @@ import click
 
 from data.options import Layout
 from finetune.filter import filter_examples
-from finetune.options import FILE, folder_option, tell
+from finetune.options import FILE, folder_option, no_model_option, tell
 from finetune.synthesis.options import (
     FilterOptions,
     SynthesisOptions,
@@ -20,7 +20,7 @@ from finetune.synthesis.options import (
 )
 from finetune.synthesize import summary as synthesis_summary
 from finetune.synthesize import synthesize
-from finetune.train import check_setup, summary, train
+from finetune.train import check_setup, check_student, summary, train
 from finetune.training.options import TrainOptions, student_option, train_options
 from programs.commands import Command
 from programs.errors import UsageError
@@ -66,6 +66,7 @@ def distill(
             f"Only training runs on several processes. Write {out / SYNTHESIZED} with finetune.synthesize and "
             f"{out / EXAMPLES} with finetune.filter, then launch this command again."
         )
+    check_student(student, training)  # Before the teacher is paid.
     (out / DATA).mkdir(mode=0o700, parents=True, exist_ok=True)
     # Once there are examples, a second try of a failed call would change them under the training run.
     made = synthesize(
@@ -89,6 +90,7 @@ def distill(
 @folder_option
 @teacher_option
 @student_option
+@no_model_option("--teacher and --student")
 @synthesis_options
 @filter_options
 @train_options

@@ -44,6 +44,11 @@ def filter_examples(synthesized: str | Path, out: str | Path, options: FilterOpt
             for choice in choices:
                 report.count(choice)
                 file.writelines(json.dumps(example) + "\n" for example in choice.examples)
+        if set(report.outcomes) == {"excluded"}:
+            raise RunStopped(
+                "--exclude removed every input, since each overlaps an evaluation set. "
+                "Synthesize from other sources, or exclude only the cases that you will evaluate on."
+            )
         if report.empty_levels:
             raise RunStopped(
                 f"{report}\nNothing is left of: {'; '.join(report.empty_levels)}. A student would never learn it. "

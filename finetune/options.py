@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from programs.commands import Decorator
 from programs.errors import UsageError
 
 tell = partial(click.echo, err=True)
@@ -16,6 +17,16 @@ jsonl_option = click.option(
 folder_option = click.option(
     "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to fill."
 )
+
+
+def no_model_option(instead: str) -> Decorator:
+    """Answers `--model`, which the other commands take. Click would suggest `--model-dir`."""
+
+    def refuse(_context: click.Context, _option: click.Parameter, model: str | None) -> None:
+        if model:
+            raise click.UsageError(f"This command has no --model. Use {instead}.")
+
+    return click.option("--model", hidden=True, expose_value=False, callback=refuse)
 
 
 def jsonl_path(out: str | Path) -> Path:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from data.options import Layout
-from finetune.options import FILE, jsonl_option, jsonl_path, tell
+from finetune.options import FILE, jsonl_option, jsonl_path, no_model_option, tell
 from finetune.synthesis.options import SynthesisOptions, input_options, synthesis_options, teacher_option
 from programs.commands import Command, Exit
 from programs.errors import UsageError
@@ -76,6 +76,7 @@ def summary(manifest: "RunManifest") -> str:
 @click.argument("inputs", type=FILE)
 @jsonl_option
 @teacher_option
+@no_model_option("--teacher")
 @synthesis_options
 @input_options
 @connection_options

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from finetune.options import FILE, folder_option
+from finetune.options import FILE, folder_option, no_model_option
+from finetune.training.advice import objection
 from finetune.training.options import DEFAULT_STUDENT, TrainOptions, student_option, train_options
 from programs.commands import Command
 from programs.errors import UsageError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from programs.artifact import Manifest
 
 _DEFAULTS = TrainOptions()
+_TABLES = ".csv", ".tsv", ".xlsx", ".parquet"
 
 
 def train(
@@ -25,10 +27,13 @@ def train(
     Called again, it goes on from its last checkpoint. Under `accelerate launch` only the first process returns:
     the others exit when the training is done.
     """
+    if Path(examples).suffix.lower() in _TABLES:
+        raise UsageError(
+            f"{examples} is a table, and training reads JSONL: one example a line, as `filter` and the review page "
+            "write it. To make examples from the table's sources, use `chartproof distill`."
+        )
     check_setup(out := Path(out), options)
-    if student:
-        folder = Path(student := student.removeprefix("hf/")).expanduser()
-        student = str(folder.resolve()) if folder.is_dir() else student
+    student = _located(student)
     if options.student_kind == "encoder":
         from finetune.encoder.stage import run_stage as run_encoder_stage
 
@@ -49,18 +54,40 @@ def check_setup(out: Path, options: TrainOptions) -> None:
         raise UsageError("Training needs trl. In Chartproof's folder: pip install '.[train]'.")
 
 
+def check_student(student: str | None, options: TrainOptions) -> None:
+    """Refuses a student that cannot be trained. It downloads one that is not on disk, but loads no weights."""
+    if options.student_kind == "encoder":
+        from finetune.encoder.stage import check_encoder
+
+        check_encoder(_located(student), options)
+    else:
+        from finetune.training.trainer import check_base
+
+        check_base(_located(student) or DEFAULT_STUDENT)
+
+
+def _located(student: str | None) -> str | None:
+    """A folder's whole path, or the hub id."""
+    if not student:
+        return None
+    folder = Path(student := student.removeprefix("hf/")).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else student
+
+
 def summary(manifest: "Manifest", out: str | Path) -> str:
-    """The student before and after, and how to run it."""
+    """The student before and after, and either how to run it or why not to."""
     from finetune.training.card import score_table
 
     verb = "correct" if manifest.program == "corrector" else "validate"
-    return f"{score_table(manifest.scores)}\n\nRun it with: chartproof {verb} FILE --program {out}"
+    advice = objection(manifest.scores) or f"Run it with: chartproof {verb} FILE --program {out}"
+    return f"{score_table(manifest.scores)}\n\nSaved to {out}. {advice}"
 
 
 @click.command("train", cls=Command)
 @click.argument("examples", type=FILE)
 @folder_option
 @student_option
+@no_model_option("--student")
 @train_options
 def command(examples: Path, out: Path, student: str | None, training: TrainOptions) -> None:
     """Train a local student on EXAMPLES, a JSONL file of graded outputs or of the corrector's calls."""

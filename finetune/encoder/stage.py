@@ -41,7 +41,7 @@ def run_stage(examples: Path, out: Path, student: str | None, options: TrainOpti
     program, read = read_examples(examples)
     if program.kind != "student":
         raise UsageError(f"{examples} teaches the corrector, which an encoder cannot become.")
-    start = Screen(student=student or BUILT_IN) if not student or (Path(student) / SHAPE).exists() else None
+    start = _start(student)
     training, held_out = hold_out(read, options.held_out, options.train_seed)
     settings = {name: getattr(options, name) for name in _SETTINGS}
     job = Run(student=student or "the screen", examples_sha256=file_hash(examples), options=settings).resumed(out)
@@ -61,8 +61,18 @@ def run_stage(examples: Path, out: Path, student: str | None, options: TrainOpti
     return artifact.read_manifest(out)
 
 
-def _network(start: Screen | None, encoder: str, options: TrainOptions) -> tuple[Network, Shape, Wording]:
-    torch.manual_seed(options.train_seed)
+def check_encoder(student: str | None, options: TrainOptions) -> None:
+    """All that can be told without building the network."""
+    _, pretrained = _base(_start(student), student or "", options)
+    Wording(pretrained.folder)
+
+
+def _start(student: str | None) -> Screen | None:
+    """The screen to go on from, or None to start afresh."""
+    return Screen(student=student or BUILT_IN) if not student or (Path(student) / SHAPE).exists() else None
+
+
+def _base(start: Screen | None, encoder: str, options: TrainOptions) -> tuple[Shape, Pretrained]:
     if start:
         shape = start.encoder.shape
         if options.lora_rank != shape.rank:
@@ -72,6 +82,12 @@ def _network(start: Screen | None, encoder: str, options: TrainOptions) -> tuple
         pretrained = Pretrained(model_folder(encoder))
         frozen = pretrained.config["num_hidden_layers"] * 5 // 12
         shape = Shape(encoder=encoder, fingerprint=pretrained.fingerprint, frozen=frozen, rank=options.lora_rank)
+    return shape, pretrained
+
+
+def _network(start: Screen | None, encoder: str, options: TrainOptions) -> tuple[Network, Shape, Wording]:
+    shape, pretrained = _base(start, encoder, options)
+    torch.manual_seed(options.train_seed)
     network = Network(shape, pretrained)
     if start:
         network.take(Weights(start.encoder.student, shape, pretrained).own)

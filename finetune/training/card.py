@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from finetune.training.advice import objection
 from finetune.training.folder import MERGED, Run
 from optimizers.intervals import shown
 from programs.artifact import Manifest
@@ -36,6 +37,8 @@ def model_card(manifest: Manifest, run: Run) -> str:
     before = "The untrained model is read from the same logits, those of the level's token. " if validator else ""
     prompt = "" if encoder else ", and it expects the prompt in `program.json`"
     merge = f"\n`--merge` writes the same model as plain weights to `{MERGED}/`, for vLLM or llama.cpp.\n"
+    usage = f"```\nchartproof {'validate' if validator else 'correct'} FILE --program THIS_FOLDER\n```"
+    advice = f"**{against}**" if (against := objection(manifest.scores)) else usage
     return f"""\
 ---
 tags: [chartproof, lora, medical]
@@ -46,9 +49,7 @@ pipeline_tag: {"token-classification" if encoder else "text-generation"}
 
 `{manifest.model}` with a LoRA adapter that {job}. Chartproof {manifest.chartproof} trained it{prompt}.
 
-```
-chartproof {"validate" if validator else "correct"} FILE --program THIS_FOLDER
-```
+{advice}
 {"" if encoder else merge}
 ## Scores
 

@@ -12,6 +12,7 @@ from dspy.adapters.base import Prompt
 from data.formats import json_lines
 from data.splits import same_source, split, twins
 from data.table import reading
+from finetune.options import tell
 from programs.correction.corrector import Corrector
 from programs.errors import Unchecked, UsageError
 from programs.models.adapter import as_json
@@ -67,7 +68,7 @@ class Example:
 
 
 def read_examples(path: Path, reasoning_first: bool = False) -> tuple[Prompted, list[Example]]:
-    """The program that the file's first example is for, and all the examples."""
+    """The program that the file's first example is for, and the examples, but for cases that no validator reads."""
     program: Prompted | None = None
     examples = []
     with reading(path) as codec:
@@ -80,9 +81,11 @@ def read_examples(path: Path, reasoning_first: bool = False) -> tuple[Prompted, 
             examples.append(_graded(row, program) if isinstance(program, Student) else _called(row, program))
         except pydantic.ValidationError as error:
             raise UsageError(f"{path}, {place}: no valid {invalid_fields(error) or 'example'}.") from None
-        except (UsageError, Unchecked) as error:
-            raise UsageError(f"{path}, {place}: {error.args[-1]}") from None
-    if program is None:
+        except UsageError as error:
+            raise UsageError(f"{path}, {place}: {error}") from None
+        except Unchecked as error:  # A reviewer grades such cases too, so an export can hold them.
+            tell(f"{path}, {place} is left out: {error.message}")
+    if program is None or not examples:
         raise UsageError(f"{path} has no examples.")
     return program, examples
 

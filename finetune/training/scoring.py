@@ -7,7 +7,7 @@ from typing import Any
 
 from data.pool import in_order
 from finetune.training.examples import Example, families
-from optimizers.intervals import Statistic, difference, intervals, mean
+from optimizers.intervals import Statistic, difference, intervals, mean, of_share
 from optimizers.validation_scores import score_verdicts, verdict_statistic
 from programs.errors import Unchecked
 from programs.models.factory import make_lm
@@ -31,10 +31,14 @@ def before_and_after(
         levels = [example.outputs["risk_level"] for example in examples]
         scores |= compared(first, last, levels, groups)
         read = [verdict.status == "checked" for verdict in last]
-        scores["after"] |= intervals(lambda weights: {"readable": mean(weights, read)}, groups)
+        (readable,) = intervals(lambda weights: {"readable": mean(weights, read)}, groups).values()
+        scores["after"]["readable"] = of_share(readable, len(examples))
         return scores
     before, after = (_agreement(_answers(program, model, examples, ledger), examples) for model in (student, adapter))
-    return scores | _paired(before, after, groups)
+    scores |= _paired(before, after, groups)
+    for side in ("before", "after"):
+        scores[side] = {name: of_share(share, len(examples)) for name, share in scores[side].items()}
+    return scores
 
 
 def compared(

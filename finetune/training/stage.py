@@ -20,7 +20,6 @@ from finetune.training.steps import describe, trained
 from programs import artifact
 from programs.errors import UsageError
 from programs.models.ledger import Ledger
-from programs.models.local.files import folders
 from programs.models.local.weights import context_length, load_chat, load_config, load_model, release_memory
 from programs.models.prompted import Prompted
 
@@ -48,8 +47,7 @@ def run_stage(examples: Path, out: Path, student: str, options: TrainOptions) ->
         if not run.trained:
             fit()
         return None
-    if folders(student)[1]:
-        raise UsageError(f"{student} is an adapter. Name a full model, such as the one that --merge writes.")
+    trainer.check_base(student)
     with trained(run, out, fit) as journal:
         if not (out / artifact.MANIFEST).exists():
             tell(f"Scoring on {len(held_out)} held-out examples.")

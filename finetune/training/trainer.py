@@ -18,15 +18,18 @@ from huggingface_hub import constants
 from peft.helpers import disable_input_dtype_casting
 
 from finetune.options import tell
-from finetune.training.options import TrainOptions
+from finetune.training.options import DEFAULT_STUDENT, TrainOptions
 from finetune.training.packing import Tokenized, as_tensors, pack, tree_mask
 from programs.errors import RunStopped, UsageError
 from programs.models.local.chat import Chat
-from programs.models.local.weights import attention_kernels, can_share_beginnings, load_model
+from programs.models.local.files import folders, weight_files
+from programs.models.local.weights import attention_kernels, can_share_beginnings, load_chat, load_config, load_model
 
 # Attention costs the square of a row's length, but a GPU idles on short rows.
 _CPU_ROW, _GPU_ROW = 512, 3072
 _WARM_UP = 0.05
+# PEFT refuses an adapter on the projections of these Mamba models, and one breaks Llama 4's router.
+_NO_ADAPTER = "mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h", "llama4_text"
 
 
 class PackedTrainer(trl.SFTTrainer):
@@ -141,6 +144,23 @@ def _beside_the_text(model: Any) -> str | None:
         return None
     decoder = next(name for name, module in model.named_modules() if module is model.get_decoder())
     return rf"(?!{re.escape(decoder)}\b).*"
+
+
+def check_base(student: str) -> None:
+    """All that can be told without loading the weights."""
+    folder, adapter = folders(student)
+    if adapter:
+        raise UsageError(f"{student} is an adapter. Name a full model, such as the one that --merge writes.")
+    kind = load_config(student).model_type
+    whole = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if kind in _NO_ADAPTER or type(whole) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise UsageError(
+            f"{student} has the architecture {kind}, which cannot be trained as a chat model here. "
+            f"Name another --student, such as {DEFAULT_STUDENT}."
+        )
+    if not weight_files(student):
+        raise UsageError(f"{student} has no weights in .safetensors files. Name another --student.")
+    load_chat(student)
 
 
 def load_base(student: str, options: TrainOptions) -> Any:

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import signal
 import sys
 
@@ -87,17 +89,50 @@ def test_a_run_killed_in_training_finishes_with_the_same_command_and_no_further_
     assert "another" in run(distill_command, *words, "--seed=1", code=2).stderr
 
 
-def test_an_empty_level_stops_before_training_and_a_looser_filter_goes_on_without_a_call(tmp_path, server, monkeypatch):
+def test_an_empty_level_stops_before_training_and_a_looser_filter_needs_no_call(tmp_path, server, tiny, monkeypatch):
     trained = []
     monkeypatch.setattr(sys.modules["finetune.distill"], "train", lambda examples, *_: trained.append(examples))
     server.answer = lambda body: teach(body) | {"risk_level": 1}
-    arguments = write_inputs(tmp_path), tmp_path / "student", server.lm()
+    arguments = write_inputs(tmp_path), tmp_path / "student", server.lm(), tiny
     with pytest.raises(RunStopped, match="Nothing is left of: level 3; level 4"):
         distill(*arguments)
     calls = len(server.requests)
     assert not trained
     distill(*arguments, filtering=FilterOptions(no_filter=True))
     assert (trained, len(server.requests)) == ([tmp_path / "student" / EXAMPLES], calls)
+
+
+@pytest.mark.parametrize(
+    ("damage", "options", "code", "cause"),
+    [
+        ({}, ["--student=no/such/folder"], 4, "is not a folder"),
+        ({}, ["--student=no/such/folder", "--student-kind=encoder"], 4, "is not a folder"),
+        ({}, ["--student-kind=encoder"], 4, "DeBERTa-v3"),
+        ({"chat_template.jinja": None}, [], 4, "no chat template"),
+        ({"model.safetensors": None}, [], 2, "no weights"),
+        ({"adapter_config.json": {"base_model_name_or_path": "base"}}, [], 2, "is an adapter"),
+        *(({"config.json": {"model_type": kind}}, [], 2, f"architecture {kind}") for kind in ("mamba", "llama4", "t5")),
+    ],
+)
+def test_a_wrong_student_is_found_before_the_teacher_is_asked(
+    cli, tmp_path, server, tiny, damage, options, code, cause
+):
+    base = shutil.copytree(tiny, tmp_path / "base")
+    for name, content in damage.items():
+        write_rows(base / name, [content]) if content else (base / name).unlink()
+    teacher = "--teacher=openai/mock", "--api-base", server.url
+    result = cli("distill", write_inputs(tmp_path), "-o", "out", *teacher, "--student=base", *options)
+    assert (result.exit_code, cause in result.stderr) == (code, True), result.stderr
+    assert not server.requests and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "option"), [("synthesize", "--teacher"), ("distill", "--teacher"), ("train", "--student")]
+)
+def test_the_help_names_no_model_option_and_one_given_leads_to_the_right_one(cli, tmp_path, name, option):
+    assert not re.search(r"--model(?!-)", cli(name, "--help").stdout)
+    result = cli(name, write_inputs(tmp_path), "-o", "out.jsonl", "--model", "openai/mock")
+    assert result.exit_code == 2 and f"Use {option}" in result.stderr
 
 
 def test_several_processes_never_synthesize_side_by_side(tmp_path, monkeypatch):

@@ -91,6 +91,12 @@ def test_copies_and_excerpts_of_an_evaluation_set_are_excluded(tmp_path, out, co
     assert {example["source"] for example in read(out)} == {sources[-1]}
 
 
+def test_excluding_every_input_is_not_blamed_on_the_teacher(tmp_path, out):
+    result = run([pair(4, 1, 4, VISIT)], out, "--exclude", write_rows(tmp_path / "test.jsonl", [{"source": VISIT}]))
+    assert (result.exit_code, out.exists()) == (4, False)
+    assert "--exclude removed every input" in result.stderr and "teacher" not in result.stderr
+
+
 def test_an_evaluation_set_whose_sources_are_not_found_is_refused(tmp_path, out):
     pairs, held_out = [pair(4, 1, 4), pair(4, 1, 4, VISIT)], write_rows(tmp_path / "test.jsonl", [{"findings": VISIT}])
     result = run(pairs, out, "--exclude", held_out)

@@ -22,6 +22,7 @@ from programs.models.local.decoder import Decoder
 from programs.models.local.weights import load_chat
 from programs.records import source_hash
 from programs.validation.medval import validator_for
+from tests.files import write_csv
 from tests.finetune.conftest import OPTIONS, SETTINGS
 from tests.finetune.teacher import start
 from tests.tiny_model import graded_outputs, one_thread, save_tiny_model, write_rows  # noqa: F401
@@ -44,7 +45,7 @@ def test_the_student_learns_and_writes_its_level_and_errors(student):
     program = load(student)
     scores = program.manifest.scores
     assert scores["after"]["auc"]["value"] == scores["after"]["readable"]["value"] == 1
-    assert scores["before"]["auc"]["value"] < 0.75
+    assert scores["before"]["auc"]["value"] < 0.75 < scores["after"]["readable"]["low"] < 0.8
     verdict = program(**FAULTY).verdict
     assert (verdict.risk_level, verdict.errors[0].output_span) == (4, (13, 16))
     assert not program(**FAULTY | {"output": "The wound is clean."}).verdict.needs_review
@@ -246,7 +247,7 @@ def test_a_run_that_diverges_leaves_no_student_and_can_start_over(tmp_path, stud
         ([ROW, ROW], [], "too few to split"),
         ([ROW, ROW | {"risk_level": True}], [], "line 2: no valid risk_level"),
         ([ROW | {"task": "ZEBRA"}], [], "line 1: no valid task"),
-        ([ROW | {"output": " "}], [], "line 1: The output is empty"),
+        ([ROW | {"output": " "}], [], "has no examples"),
         ([CALL | {"predictor": "ZEBRA"}], [], "line 1: no such predictor"),
         ([CALL | {"inputs": {}}], [], "line 1: no note among the inputs"),
         ([CALL | {"outputs": {"reasoning": "ZEBRA"}}], [], "line 1: the outputs are not"),
@@ -262,6 +263,17 @@ def test_bad_input_is_refused_with_its_place_and_cause(tmp_path, tiny, rows, opt
     result = CliRunner().invoke(command, [*words, *options])
     assert (result.exit_code, cause in result.stderr, "ZEBRA" in result.output) == (2, True, False), result.output
     assert not (tmp_path / "out").exists()
+
+
+def test_a_graded_case_with_an_empty_output_is_left_out_and_named(tmp_path, capsys):
+    _, read = read_examples(write_rows(tmp_path / "queue-labels.jsonl", [ROW | {"output": ""}, ROW]))
+    assert [each.case.output for each in read] == [ROW["output"]]
+    assert "line 1 is left out: The output is empty" in capsys.readouterr().err
+
+
+def test_a_table_is_refused_with_the_command_that_takes_one(tmp_path):
+    with pytest.raises(UsageError, match=r"reads JSONL.*distill"):
+        train(write_csv(tmp_path / "month.csv", [ROW]), tmp_path / "out")
 
 
 def test_without_the_extra_the_message_names_it(tmp_path, examples, monkeypatch):
