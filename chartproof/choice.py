@@ -33,25 +33,43 @@ class Choice:
     def validator(self) -> "BaseValidator":
         from programs import Cascade, Repairer
 
-        self._check()
+        student = self._encoder_student()
+        self._check(student)
         options: dict[str, Any] = {} if self.threshold is None else {"threshold": self.threshold}
         lms = [self.connection.lm(name) for name in self.models]
-        validator = self._named(lms, options) if lms or self.programs else self._screen(options)
+        programs = tuple(folder for folder in self.programs if folder != student)
+        validator: BaseValidator
         if self.cascade:
-            validator = Cascade(self._screen({}), validator)
+            validator = Cascade(self._screen(student, {}), self._named(programs, lms, options))
+        elif student or not (lms or programs):
+            validator = self._screen(student, options)
+        else:
+            validator = self._named(programs, lms, options)
         if self.calibration:
             from optimizers import Calibrated
 
             validator = Calibrated(validator, self.calibration)
         return Repairer(validator, lms[0]) if self.repair else validator
 
-    def _check(self) -> None:
+    def _encoder_student(self) -> Path | None:
+        """The `--program` that takes the built-in screen's place, where `--model` has another job than to run it."""
+        from programs.artifact import read_manifest
+
+        if not (self.models and (self.cascade or (self.repair and len(self.models) == len(self.programs) == 1))):
+            return None
+        return next((folder for folder in self.programs if read_manifest(folder).program == "screen"), None)
+
+    def _check(self, student: Path | None) -> None:
+        from programs.artifact import MANIFEST
+
+        if self.encoder and Path(self.encoder, MANIFEST).is_file() and not Path(self.encoder, "config.json").exists():
+            raise UsageError(f"--encoder names a base model. Run the student with --program {self.encoder}.")
         if not self.models and not self.programs:
             if self.connection.api_base or self.connection.batch_dir or self.no_explain:
                 raise UsageError("--api-base, --batch-dir and --no-explain need --model. Without it the screen runs.")
             if self.cascade:
                 raise UsageError("--cascade needs a model for what the screen cannot settle. Name one with --model.")
-        elif self.encoder and not self.cascade:
+        elif self.encoder and not (self.cascade or student):
             raise UsageError("--encoder belongs to the screen. Add --cascade, or leave --model and --program out.")
         if self.repair and not self.models:
             raise UsageError("--repair needs a language model to write the edits. Name one with --model.")
@@ -60,19 +78,20 @@ class Choice:
         if self.calibration and self.threshold is not None:
             raise UsageError("--calibration sets the threshold. Leave --threshold out.")
 
-    def _screen(self, options: dict[str, Any]) -> "BaseValidator":
+    def _screen(self, student: Path | None, options: dict[str, Any]) -> "BaseValidator":
         from programs import Screen
 
-        return Screen(self.encoder, **options) if self.encoder else Screen(**options)
+        given: dict[str, Any] = {"encoder": self.encoder, "student": student}
+        return Screen(**options | {name: value for name, value in given.items() if value})
 
-    def _named(self, lms: list[Any], options: dict[str, Any]) -> "BaseValidator":
+    def _named(self, programs: tuple[Path, ...], lms: list[Any], options: dict[str, Any]) -> "BaseValidator":
         from programs import Ensemble, artifact
         from programs.validation.medval import validator_for
 
         options = options | ({"explain": False} if self.no_explain else {})
         members = [
             artifact.load_as(folder, "verdict", lm, **options) if folder else validator_for(lm, **options)
-            for folder, lm in _members(self.programs, lms)
+            for folder, lm in _members(programs, lms)
         ]
         return members[0] if len(members) == 1 else Ensemble(members)
 
@@ -110,7 +129,7 @@ _OPTIONS = (
     click.option("--cascade", is_flag=True, help="The screen settles what it is sure of, and --model takes the rest."),
     click.option("--repair", is_flag=True, help="Have --model propose a small edit for each flagged output."),
     click.option("--encoder", metavar="NAME", help="Another place for the screen's base model: a folder or hub id."),
-    click.option("--no-explain", is_flag=True, help="The level alone, from one forward pass of a local model."),
+    click.option("--no-explain", is_flag=True, help="Ask the model for the level alone, in one token."),
 )
 
 

@@ -66,8 +66,10 @@ def command(
     corrector = corrector_for(connection.lm(model) if model else None, program, bank, "--model", paper_gate)
     notes = read_notes(file, layout)
     format = Submission() if format_name else None
-    manifest = run_and_show(corrector, notes, out, format, concurrency, views.correction, cluster)
-    views.tell(views.correction_summary(manifest))
+    manifest, reasons = run_and_show(corrector, notes, out, format, concurrency, views.correction, cluster)
+    views.tell(views.correction_summary(manifest, reasons))
+    if out:
+        views.tell(views.written(out, file))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and manifest.counts.get("flagged") else Exit.OK

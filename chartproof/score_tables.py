@@ -31,8 +31,8 @@ def show(report: Report) -> None:
 
 
 def _overall(report: Report) -> Iterator[RenderableType]:
-    notes = "".join(f"; {report[key]:,} {note}" for key, note in _NOTES.items() if report[key] or key == "unchecked")
-    yield f"{report['cases']:,} cases{notes}."
+    notes = "".join(f"; {report[key]:,} {note}" for key, note in _NOTES.items() if report[key])
+    yield f"{report['cases']:,} cases{'' if report['unchecked'] else ', all checked'}{notes}."
     yield _beside_baselines(report)
     if matrix := report.get("confusion_matrix"):
         counts = [[f"true level {level}", *row] for level, row in enumerate(matrix["counts"], 1)]

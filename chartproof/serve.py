@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from chartproof.correct import corrector_for
 from chartproof.service.options import TOKEN, Listening, listening_options
 from data.options import Bank, bank_options, concurrency_option
 from programs.commands import Command
-from programs.errors import UsageError
+from programs.errors import UsageError, require_extra
 from programs.models.options import Connection
 
 if TYPE_CHECKING:
@@ -42,14 +41,14 @@ def command(
 
     The validator is chosen as for `chartproof validate`.
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UsageError("Serving needs the serve extra. In Chartproof's folder, run: pip install '.[serve]'")
+    require_extra("serve", "fastapi", "uvicorn")
     if any(name.startswith("batch/") for name in (*choice.models, corrector_model or "")):
         raise UsageError("A batch/ model answers too late for a service. Name a server's model, or an hf/ one.")
     from chartproof.service import server
 
     token = os.environ.get(TOKEN, "").strip()
     with server.bound(listening, token) as listener:
+        from chartproof import views
         from chartproof.service.app import create_app
 
         validator = _validator(choice, corrector_model)
@@ -61,6 +60,7 @@ def command(
             queue=listening.queue,
             max_bytes=listening.max_bytes,
         )
+        views.tell(f"Validating with {validator.name}. {views.threshold(validator.identity())}")
         server.run(app, listener, listening, partial(click.echo, err=True))
 
 

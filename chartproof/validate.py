@@ -50,11 +50,28 @@ def command(
 
     if format_name and out and out.suffix.lower() != ".csv":
         raise UsageError("--format medval writes CSV, so the name after -o must end in .csv.")
+    if not output_text and _is_one_text(file, layout):
+        raise UsageError(
+            f"{file} is not a table of cases. For one case, give two text files: the source, then the output.\n"
+            "For a table with columns of your own, name them with --source-column and --output-column."
+        )
     cases = read_pair(file, output_text, layout) if output_text else read_cases(file, layout)
     validator = choice.validator()
     format = MedvalCsv() if format_name else None
-    manifest = run_and_show(validator, cases, out, format, concurrency, views.verdict, cluster)
-    views.tell(views.validation_summary(manifest))
+    manifest, reasons = run_and_show(validator, cases, out, format, concurrency, views.verdict, cluster)
+    views.tell(views.validation_summary(manifest, reasons))
+    if out:
+        views.tell(views.written(out, None if output_text else file))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and any(map(manifest.counts.get, _FAILING[fail_on])) else Exit.OK
+
+
+def _is_one_text(file: Path, layout: Layout) -> bool:
+    """Excel saves a table as .txt too."""
+    from data.cases import case_columns
+    from data.table import has_columns
+
+    if file.suffix.lower() != ".txt" or layout.source_column or layout.output_column:
+        return file.suffix.lower() == ".md"
+    return not has_columns(file, case_columns(Layout()), layout.encoding)

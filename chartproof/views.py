@@ -1,7 +1,10 @@
 """How results look in a terminal. Text under review is never read as markup or as a control code."""
 
 import re
+import shlex
 import sys
+from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -11,7 +14,7 @@ from rich.text import Text
 from data.manifest import SITE_CALIBRATION, RunManifest
 from programs.correction.edits import word_diff
 from programs.correction.records import Correction, Note
-from programs.records import Case, Repair, RepairVerdict, Result, Span, Verdict
+from programs.records import PASSING_CAUSES, Case, Reason, Repair, RepairVerdict, Result, Span, Verdict
 from programs.taxonomy import RiskLevel
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -66,7 +69,8 @@ def correction(_: Note, result: Correction) -> RenderableType | None:
     """A proposal as a word diff."""
     if not result.error_flag:
         return _unchecked(result)
-    heading = _heading(result, f"proposal for sentence {result.sentence_id}, by {result.decided_by}", "red")
+    finding = "no fix for the flagged" if result.lacks_fix else "proposal for"
+    heading = _heading(result, f"{finding} sentence {result.sentence_id}, by {result.decided_by}", "red")
     diff = _diff(result.original_sentence or "", result.corrected_sentence or "")
     return Group(heading, diff, _text(result.reasoning or "", "dim"), "")
 
@@ -86,28 +90,35 @@ def _diff(old: str, new: str, context: int | None = None) -> Text:
     return Text(" ").join(parts)
 
 
-def validation_summary(manifest: RunManifest) -> str:
+def validation_summary(manifest: RunManifest, reasons: list[tuple[int, Reason]]) -> str:
     counts, program = manifest.counts, manifest.program
     flagged = counts.get("needs_review", 0) - counts.get("unchecked", 0)
     levels = ", ".join(
         f"{counts[key]:,} at level {level}" for level in RiskLevel if (key := f"level_{level}") in counts
     )
-    lines = [_counts(manifest, "case", flagged), f"Checked by {program['name']}{f': {levels}' if levels else ''}."]
+    lines = [_counts(manifest, "case", flagged), *_why_unchecked(reasons)]
+    if not levels:
+        return "\n".join(lines)
+    lines.append(f"Checked by {program['name']}: {levels}.")
     if "cuts" in program:
         lines.append(f"The screen settled {counts.get('by_screen', 0):,} of them without the language model.")
     if "repair" in program:
         causes = _causes(manifest, "repair", "offered", "not_flagged", "unchecked")
         lines.append(f"A repair is proposed for {counts.get('repair:offered', 0):,} of {flagged:,} flagged{causes}.")
-    threshold = f"{program['threshold']:.4g}" if "threshold" in program else "of each member"
-    review = f"The review threshold ({threshold})"
-    if site := program.get(SITE_CALIBRATION):
-        lines.append(
-            f"{review} was calibrated on your site's own labels: {bound(site['max_miss'], site['confidence'])} "
-            f"That covers no task but {', '.join(site['tasks'])}."
-        )
-    else:
-        lines.append(f"{review} was not calibrated on your site's own labels.")
-    return "\n".join(lines)
+    return "\n".join([*lines, threshold(program)])
+
+
+def threshold(program: dict[str, Any]) -> str:
+    """Whether the validator with this identity was calibrated."""
+    if "threshold" not in program:
+        return "Each validator has its own review threshold, which was not calibrated on your site's own labels."
+    review = f"The review threshold ({program['threshold']:.4g})"
+    if not (site := program.get(SITE_CALIBRATION)):
+        return f"{review} was not calibrated on your site's own labels."
+    return (
+        f"{review} was calibrated on your site's own labels: {bound(site['max_miss'], site['confidence'])} "
+        f"That covers no task but {', '.join(site['tasks'])}."
+    )
 
 
 def bound(max_miss: float, confidence: float) -> str:
@@ -117,10 +128,27 @@ def bound(max_miss: float, confidence: float) -> str:
     )
 
 
-def correction_summary(manifest: RunManifest) -> str:
-    counts = _counts(manifest, "note", manifest.counts.get("flagged", 0))
-    left_out = manifest.format == "mediqa" and manifest.counts.get("unchecked")
-    return f"{counts}{' The submission leaves the unchecked notes out.' if left_out else ''}"
+def correction_summary(manifest: RunManifest, reasons: list[tuple[int, Reason]]) -> str:
+    lines = [_counts(manifest, "note", manifest.counts.get("flagged", 0)), *_why_unchecked(reasons)]
+    if no_fix := manifest.counts.get("no_fix"):
+        lines.append(f"Flagged with no fix, since the proposal is the same sentence: {no_fix:,}.")
+    if manifest.format == "mediqa" and reasons:
+        lines.append("The submission leaves the unchecked notes out.")
+    return "\n".join(lines)
+
+
+def written(out: Path, cases: Path | None) -> str:
+    """`cases` is the input, if the review page can read it."""
+    review = shlex.join(["chartproof", "report", str(out), "--cases", str(cases), "-o", "review.html"])
+    return f"Wrote {out}.{f' To review it: {review}' if cases else ''}"
+
+
+def _why_unchecked(reasons: list[tuple[int, Reason]]) -> list[str]:
+    return [
+        f"{reason.code}, first in row {row}: {reason.message} "
+        f"The same command {'tries these again' if reason.code in PASSING_CAUSES else 'will not mend these'}."
+        for row, reason in reasons
+    ]
 
 
 def _counts(manifest: RunManifest, noun: str, flagged: int) -> str:
@@ -129,7 +157,7 @@ def _counts(manifest: RunManifest, noun: str, flagged: int) -> str:
     return (
         f"{manifest.cases:,} {noun}{'s' * (manifest.cases != 1)}: {flagged:,} flagged, "
         f"{counts.get('not_flagged', 0):,} not flagged, {counts.get('unchecked', 0):,} unchecked"
-        f"{_causes(manifest, 'unchecked')}.{f' {seen:,} were in the training data.' if seen else ''}"
+        f"{_causes(manifest, 'unchecked')}.{f' In the training data: {seen:,}.' if seen else ''}"
     )
 
 

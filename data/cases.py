@@ -27,8 +27,8 @@ T = TypeVar("T")
 class Stream(Generic[T]):
     """Reads its file anew on each pass, so that no pass holds the file in memory."""
 
-    def __init__(self, path: Path, read: Callable[[], Iterator[T]]) -> None:
-        self.path, self._read = path, read
+    def __init__(self, path: Path, read: Callable[[], Iterator[T]], layout: Layout | None = None) -> None:
+        self.path, self._read, self.layout = path, read, layout
 
     def __iter__(self) -> Iterator[T]:
         return self._read()
@@ -51,7 +51,7 @@ def _read(file: str | Path, layout: Layout, output: Column) -> Stream[Case]:
         for number, row in enumerate(read_rows(file, columns, layout.encoding, layout.sheet), 1):
             yield case_of(row, number, layout)
 
-    return Stream(Path(file), read)
+    return Stream(Path(file), read, layout)
 
 
 def read_pair(source: Path, output: Path, layout: Layout | None = None) -> list[Case]:
@@ -78,7 +78,7 @@ def case_columns(layout: Layout, output: Column = OUTPUT) -> list[Column]:
 def kept_columns(layout: Layout, result: type[Result]) -> list[Column]:
     result.check_kept(name for name in layout.keep if name not in ("id", "task"))
     names = [name for name in layout.keep if name not in result.model_fields]
-    return [Column(f"keep:{name}", (name,), True, f"--keep {name}") for name in names]
+    return [Column(f"keep:{name}", (name,), True, "a value to keep", "--keep") for name in names]
 
 
 def item_fields(row: Row, number: int, layout: Layout, result: type[Result]) -> dict[str, Any]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from programs.errors import UsageError
 
 _LONGEST_NAME = 1000
+_IDENTIFIER = re.compile(r"[a-z][a-z_]{0,39}[0-9]?")
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,17 @@ def fits(roles: Collection[str], columns: Iterable[Column]) -> bool:
     return bool(roles) and not absent(roles, columns)
 
 
-def no_such_column(file: str, column: Column, header: Iterable[str]) -> UsageError:
-    names = [name.strip() for name in header if name.strip()]
-    # In a file with no header these are a patient's words, and a message may end up in a log.
-    shown = all(len(name) <= 40 and len(name.split()) <= 4 and name.isprintable() for name in names)
-    found = f"Found: {', '.join(names)}." if names and shown else "Its first row does not look like a header."
-    way_out = f"Name it with {column.option} NAME." if column.option else "Add it, or rename a column."
-    return UsageError(f"{file} has no column for {column.holds} ({' or '.join(column.names)}). {found}\n{way_out}")
+class MissingColumns(UsageError):
+    @classmethod
+    def of(cls, file: str, columns: Iterable[Column], roles: Collection[str], header: Iterable[str]) -> Self:
+        """Names every required column that is not among the `roles` which a header has."""
+        missing, names = absent(roles, columns), [name.strip() for name in header if name.strip()]
+        # In a file with no header the names are a patient's words, and a message may end up in a log.
+        if roles and all(map(_IDENTIFIER.fullmatch, names)):
+            found = f"Found: {', '.join(names)}."
+        else:
+            found = f"Found {len(names):,} column{'s' * (len(names) != 1)}. A table needs a header that names them."
+        lacking = ", nor for ".join(f"{column.holds} ({' or '.join(column.names)})" for column in missing)
+        options = " ".join(dict.fromkeys(f"{column.option} NAME" for column in missing if column.option))
+        way_out = f"Name yours with {options}." if options else "Add it, or rename a column."
+        return cls(f"{file} has no column for {lacking}. {found}\n{way_out}")

@@ -35,7 +35,10 @@ def join(results: Sequence[R], labels: Sequence[L]) -> list[tuple[R, L]]:
             "id",
         )
     else:
-        raise UsageError("The labels cannot be joined to the results: give each its texts, case_hash, row or id.")
+        raise UsageError(
+            "The labels cannot be joined to the results: give each its texts, case_hash, row or id. "
+            "Name columns of your own with --source-column and --output-column, --note-column or --id-column."
+        )
     if not pairs:
         raise UsageError("No label belongs to any result. Are these the labels of the file that was checked?")
     return pairs

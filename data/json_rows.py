@@ -61,9 +61,8 @@ def _rows_prefix(path: Path, codec: str, columns: Sequence[Column]) -> str:
     fitting = [prefix for prefix in found if fits(found[prefix], columns)]
     if _TOP in fitting and any(len(found[prefix]) > len(found[_TOP]) for prefix in fitting):
         fitting.remove(_TOP)  # Its `source` or `note` is about the export.
-    if len(fitting) > 1:
-        places = ", ".join(prefix.removesuffix(".item") or "the top object" for prefix in fitting)
-        raise UsageError(f"{path} has rows in several places: {places}. Save the rows to read as one list.")
+    if len(fitting) > 1:  # Their keys stay out of the message: they may be patients' names or numbers.
+        raise UsageError(f"{path} has rows in {len(fitting)} places. Save the rows to read as one list.")
     return max(fitting or list(found)[::-1], key=lambda prefix: len(found[prefix]))
 
 

@@ -13,6 +13,17 @@ from programs.records import Record, digest
 
 SITE_CALIBRATION = "site_calibration"
 """The key under which a validator's identity states the bound that its threshold keeps."""
+_SETTINGS = {
+    "model": "the model's server or weights",
+    "prompts": "the prompts",
+    "calibration": "the screen's version",
+    "threshold": "the threshold",
+    SITE_CALIBRATION: "--calibration",
+    "repair": "--repair",
+    "explain": "--no-explain",
+    "bank": "--bank or --retriever",
+    "paper_gate": "--paper-gate",
+}
 
 
 class RunManifest(Record):
@@ -24,6 +35,8 @@ class RunManifest(Record):
     """The validator or corrector: its name, threshold, and hashes of its prompts and model."""
     input_hash: str
     """Of the cases as read, so the same cases saved another way are the same input."""
+    layout: dict[str, Any] | None = None
+    """The options that the input was read with, where they are known. They are no part of the identity."""
     format: str
     cases: int
     complete: bool = False
@@ -42,8 +55,29 @@ class RunManifest(Record):
     def identity(self) -> str:
         return digest(self.program, self.input_hash, self.format)
 
+    def differences(self, earlier: Self) -> list[str]:
+        """What gives an earlier run another identity, in a user's words."""
+        found = _settings_apart(earlier.program, self.program) + ["--format"] * (earlier.format != self.format)
+        if earlier.input_hash != self.input_hash:
+            options = [] if self.layout is None or earlier.layout is None else _keys_apart(earlier.layout, self.layout)
+            named = [f"--{name.replace('_', '-')}" for name in options]
+            found += named or ["its input: the rows, or an option that reads them, such as --instruction"]
+        return list(dict.fromkeys(found))
+
     def write(self, out: Path) -> None:
         self.write_json(manifest_path(out), private=True)
+
+
+def _keys_apart(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [key for key in old | new if digest(old.get(key)) != digest(new.get(key))]
+
+
+def _settings_apart(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    if old.get("name") != new.get("name"):
+        return [f"the program or model ({old.get('name')}, and now {new.get('name')})"]
+    own = [_SETTINGS.get(key, key) for key in _keys_apart(old, new) if key != "members"]
+    members = map(_settings_apart, old.get("members", ()), new.get("members", ()))
+    return own + [name for names in members for name in names]
 
 
 def manifest_path(out: Path) -> Path:

@@ -45,7 +45,7 @@ def read_notes(file: str | Path, layout: Layout | None = None) -> Stream[Note]:
         for number, row in enumerate(read_rows(path, columns, layout.encoding, layout.sheet), 1):
             yield note_of(row, number, layout)
 
-    return Stream(path, read)
+    return Stream(path, read, layout)
 
 
 def note_columns(layout: Layout) -> list[Column]:

@@ -29,6 +29,12 @@ class Layout:
     encoding: str = "utf-8"
     sheet: str | None = None
 
+    def for_manifest(self) -> dict[str, Any]:
+        """The options that were given, without those that can hold patient text: an instruction, a sheet's name."""
+        left_out = "instruction", "sheet", "encoding", "label_column"
+        given = {name: value for name, value in vars(self).items() if value and name not in left_out}
+        return given | ({"keep": list(self.keep)} if self.keep else {})
+
 
 def _names(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for value in values for name in value.split(",") if name.strip()))
@@ -45,9 +51,10 @@ _OPTIONS = {
         metavar="TASK",
         help=f"What the AI was asked to write, for rows that do not say: {', '.join(Task)}.  [default: general]",
     ),
-    "instruction": click.option("--instruction", help="Your own wording of the task. Needs --model."),
+    "instruction": click.option("--instruction", help="Your own wording of the task, for a language model."),
     "source_column": _column("source", "what the AI was given"),
-    "output_column": _column("output", "what the AI wrote, or the reference to perturb"),
+    "output_column": _column("output", "what the AI wrote"),
+    "output_or_reference": _column("output", "what the AI wrote, or the reference to perturb"),
     "task_column": _column("task", "the task"),
     "note_column": _column("note", "the note"),
     "id_column": _column("id", "the id"),
@@ -63,6 +70,7 @@ _OPTIONS = {
     "sheet": click.option("--sheet", metavar="NAME", help="The workbook's sheet, if several would do."),
 }
 CASE_COLUMNS = ("source_column", "output_column", "task_column")
+SOURCE_COLUMNS = ("source_column", "output_or_reference", "task_column")
 
 
 def layout_options(*names: str) -> Decorator:

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
+from data.cases import Stream
 from data.cluster import placed
 from data.journal import Journal
 from data.manifest import RunManifest, file_hash, read_run_manifest
@@ -56,27 +57,37 @@ def run_pairs(
         return result
 
     waiting = 0
-    ledger = Ledger(journal) if journal else None
+    ledger = Ledger(journal) if journal else Ledger.current()
     with placed(program, cluster, concurrency) as doer:
         width = concurrency or doer.concurrency
         lookahead = 0 if doer is program else _CLUSTER_ROUNDS * width
-        with closing(in_order(work, enumerate(items, 1), width, ledger, lookahead)) as results:
+        with closing(in_order(work, _numbered(items), width, ledger, lookahead)) as results:
             for (_, item), result in results:
                 if result is None:
                     waiting += 1
                 else:
                     yield item, result
     if waiting:
-        raise Waiting.for_batch(waiting)
+        raise Waiting.for_batch(waiting, ledger.requests_files)
+
+
+def _numbered(items: Iterable[T]) -> Iterator[tuple[int, T]]:
+    for place, item in enumerate(items if isinstance(items, Iterable) else [items], 1):
+        if not isinstance(item, Item):
+            raise UsageError(
+                f"A program runs on cases or notes, and this {type(items).__name__} does not hold those. Pass "
+                "read_cases(FILE) or read_notes(FILE), or a list of Case(source=…, output=…) or Note.of(text)."
+            )
+        yield place, item
 
 
 def survey(program: Program, items: Iterable[Item], format: Format) -> RunManifest:
     """Reads the whole input once, so that a bad file is refused before any work is done."""
     if isinstance(items, Iterator):
         raise UsageError("The input is read more than once: pass a list, or what read_cases or read_notes returns.")
-    format.check(items)
+    format.check(item for _, item in _numbered(items))
     trained_on, hasher, seen, count, last = program.training_sources(), hashlib.sha256(), [], 0, 0
-    for count, item in enumerate(items, 1):
+    for count, item in _numbered(items):
         if (item.row or count) <= last:
             raise UsageError("Results are joined by row, so the rows must rise. Set `row` to None to number them anew.")
         last = item.row or count
@@ -88,6 +99,7 @@ def survey(program: Program, items: Iterable[Item], format: Format) -> RunManife
     return RunManifest(
         program=program.identity(),
         input_hash=hasher.hexdigest(),
+        layout=items.layout.for_manifest() if isinstance(items, Stream) and items.layout else None,
         format=format.name,
         cases=count,
         rows_seen_in_training=seen,
@@ -108,7 +120,7 @@ def run_to_file(
     """Writes the results and their manifest. Called again, it keeps what is finished and does the rest."""
     out = Path(out)
     format = format or format_of(out)
-    if out.exists() and (read := getattr(items, "path", None)) and read.exists() and out.samefile(read):
+    if out.exists() and isinstance(items, Stream) and items.path.exists() and out.samefile(items.path):
         raise UsageError(f"{out} is the input. Choose another name for the results.")
     manifest = survey(program, items, format)
     earlier = own_earlier_run(out, manifest)
@@ -152,8 +164,8 @@ def own_earlier_run(out: Path, manifest: RunManifest) -> RunManifest | None:
     if earlier.identity != manifest.identity and (
         earlier.complete or earlier.counts.get("checked", not earlier.counts)
     ):
-        differs = "input" if earlier.input_hash != manifest.input_hash else "model or settings"
-        raise UsageError(f"{out} holds the results of a run with another {differs}. {way_out}")
+        differs = "; ".join(manifest.differences(earlier))
+        raise UsageError(f"{out} holds the results of another run, which differs in {differs}. {way_out}")
     if earlier.complete and earlier.output_sha256 != file_hash(out):
         raise UsageError(f"{out} was changed after Chartproof wrote it. {way_out}")
     return earlier

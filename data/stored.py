@@ -3,18 +3,25 @@
 import filecmp
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from data.columns import Column
 from data.exports import Submission
 from data.manifest import read_run_manifest
 from data.options import Layout
 from data.results import format_of, result_type_of
+from data.table import has_columns
 from programs.correction.records import Correction
 from programs.errors import UsageError
 from programs.records import Item, RepairVerdict, Result, Verdict
 from programs.taxonomy import RiskLevel, Task
+
+# Each set is taken whole or not at all: labels may have the ids and no texts.
+_COLUMN_SETS = ("source_column", "output_column", "note_column"), ("id_column",), ("task_column",)
+_MARKS_OF_EXPORT = "review", "row", "case_hash"
 
 
 class Outcome(NamedTuple):
@@ -48,6 +55,22 @@ class StoredRun:
         submission = self.manifest.format == Submission.name if self.manifest else self.path.suffix.lower() == ".txt"
         self.format = Submission() if submission else format_of(self.path)
         self.kind = Correction if submission else result_type_of(self.path)
+
+    def layout_for(self, layout: Layout | None, *files: str | Path) -> Layout:
+        """`layout`, filled in with the columns that the run was told, where `files` have them."""
+        given, told = layout or Layout(), (self.manifest and self.manifest.layout) or {}
+
+        def has(file: str | Path, names: Iterable[str]) -> bool:
+            return has_columns(file, [Column(name, (name,), True) for name in names], given.encoding, given.sheet)
+
+        found: dict[str, Any] = {}
+        for options in _COLUMN_SETS:
+            if names := {option: told[option] for option in options if option in told and not getattr(given, option)}:
+                # The review page exports under the standard names, whatever the input's were.
+                own = [file for file in files if Path(file).suffix != ".jsonl" or not has(file, _MARKS_OF_EXPORT)]
+                if own and all(has(file, names.values()) for file in own):
+                    found |= names
+        return replace(given, **found)
 
     def refuse_as_truth(self, labels: str | Path, layout: Layout | None) -> None:
         """A results file has a `risk_level` column, and would pass for perfect labels of itself."""

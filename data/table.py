@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from data import bench, formats
-from data.columns import Column, absent, fits, match, no_such_column
+from data.columns import Column, MissingColumns, absent, fits, match
 from data.header import Header, best_header, delimited_grid
 from data.json_rows import json_rows
 from programs.errors import UsageError
@@ -84,6 +84,15 @@ def read_rows(
         raise UsageError(f"{path} has no rows.")
 
 
+def has_columns(file: str | Path, columns: Sequence[Column], encoding: str | None, sheet: str | None = None) -> bool:
+    """False only if the file is read and lacks a required one. Its other faults are left to the reader that follows."""
+    try:
+        next(read_rows(file, columns, encoding, sheet))
+    except UsageError as error:
+        return not isinstance(error, MissingColumns)
+    return True
+
+
 def _rows(path: Path, columns: Sequence[Column], codec: str, sheet: str | None) -> Iterator[Row]:
     suffix = path.suffix.lower()
     if path.as_posix() == bench.HUB_NAME and not path.is_file():
@@ -110,16 +119,14 @@ def _rows(path: Path, columns: Sequence[Column], codec: str, sheet: str | None) 
 
 def _workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> Iterator[Row]:
     with formats.sheets(path) as sheets:
+        # No message lists the sheets, which may be named after patients.
         if sheet and sheet not in sheets:
-            raise UsageError(f"{path} has no sheet called {sheet}. Found: {', '.join(sheets)}.")
+            raise UsageError(f"{path} has no sheet called {sheet}. Write the name exactly as it stands on its tab.")
         names = [sheet] if sheet else list(sheets)
         headers = {name: best_header(path, formats.sheet_rows(sheets[name]), columns) for name in names}
         fitting = [name for name in names if fits(headers[name].places, columns)]
         if len(fitting) > 1:
-            raise UsageError(
-                f"{path} has rows on several sheets: {', '.join(fitting)}. "
-                "Choose one with --sheet NAME, or save it alone."
-            )
+            raise UsageError(f"{path} has rows on {len(fitting)} sheets. Choose with --sheet NAME, or save one alone.")
         name = max(fitting or names, key=lambda name: headers[name].merit)
         for row in _grid(path, formats.sheet_rows(sheets[name]), headers[name], columns):
             full = any(map(_fills_a_cell, row.cells.values()))
@@ -132,8 +139,8 @@ def _fills_a_cell(text: str) -> bool:
 
 
 def _grid(path: Path, grid: formats.Cells, header: Header, columns: Sequence[Column]) -> Iterator[Row]:
-    if missing := absent(header.places, columns):
-        raise no_such_column(str(path), missing[0], header.names)
+    if absent(header.places, columns):
+        raise MissingColumns.of(str(path), columns, header.places, header.names)
     name = path.name
     for place, texts, problem in header.body(grid):
         cells = {role: texts[at] if at < len(texts) else "" for role, at in header.places.items()}
@@ -154,7 +161,7 @@ def _records(path: Path, objects: Callable[[], formats.Objects], columns: Sequen
             break
     else:
         if seen:
-            raise no_such_column(str(path), absent(keys_by_role(tuple(seen)), columns)[0], seen)
+            raise MissingColumns.of(str(path), columns, keys_by_role(tuple(seen)), seen)
         if place:
             raise UsageError(f"{path}, up to {place}: there is no JSON object. A .jsonl file has one on each line.")
 

@@ -39,7 +39,7 @@ def calibrate(
     run = StoredRun(results)
     run.refuse_as_truth(labels, layout)
     manifest, results_hash, verdicts = _open(run)
-    sample = read_sample(verdicts, Path(labels), layout or Layout(), random_sample)
+    sample = read_sample(verdicts, Path(labels), run.layout_for(layout, labels), random_sample)
     trained_on = set(manifest.rows_seen_in_training)
     threshold = choose_threshold(sample, max_miss, confidence, trained_on)
     given, unsafe = [verdict for verdict, _ in sample.graded], [level.unsafe for _, level in sample.graded]

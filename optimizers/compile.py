@@ -6,16 +6,23 @@ from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, FILE, Bank, bank_options, layout_options
+from data.options import FILE, SOURCE_COLUMNS, Bank, bank_options, layout_options
 from optimizers.options import CompileOptions, compile_options
 from programs.commands import Command
 from programs.errors import UsageError
 from programs.models.options import MODEL_HELP, Connection, connection_options
 
+_FEWEST_ROWS = 10
+
 
 @click.command("compile", cls=Command)
 @click.argument("program", type=click.Choice(["validator", "corrector", "bank-corrector", "perturber"]))
-@click.option("--train", type=FILE, required=True, help="Graded cases, MEDEC notes, or faulty and corrected pairs.")
+@click.option(
+    "--train",
+    type=FILE,
+    required=True,
+    help="Graded cases; for a corrector, MEDEC notes or faulty and corrected pairs; for the perturber, sources.",
+)
 @click.option("--val", type=FILE, help="The rows that a search chooses by.  [default: cut from --train]")
 @click.option("--test", type=FILE, help="The rows of the final comparison.  [default: cut from --train]")
 @click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The artifact's folder.")
@@ -26,7 +33,7 @@ from programs.models.options import MODEL_HELP, Connection, connection_options
     "--validator", "judge", type=click.Path(path_type=Path), help="A saved validator that judges the perturber."
 )
 @connection_options
-@layout_options("task", "instruction", *CASE_COLUMNS, "note_column", "label_column")
+@layout_options("task", "instruction", *SOURCE_COLUMNS, "note_column", "label_column")
 def command(
     program: str,
     train: Path,
@@ -64,10 +71,13 @@ def _comparison(scores: dict[str, Any]) -> str:
     from optimizers.intervals import shown
 
     metric, gain = scores["metric"], scores["difference"][scores["metric"]]
-    lines = [f"{metric} on {scores['held_out_rows']} held-out rows, with 95% intervals:"]
+    rows = scores["held_out_rows"]
+    lines = [f"{metric} on {rows} held-out row{'s' * (rows != 1)}, with 95% intervals:"]
     for side in ("uncompiled", "compiled", "difference"):
         unchecked = f"  {count} unchecked" if (count := scores["unchecked"].get(side)) else ""
         lines.append(f"  {side:<11} {shown(scores[side][metric])}{unchecked}")
+    if rows < _FEWEST_ROWS:
+        return "\n".join([*lines, f"Too few rows to tell whether compiling helped: hold out {_FEWEST_ROWS} or more."])
     if gain["value"] is None or gain["value"] <= 0:
         return "\n".join([*lines, "Compiling did not help. Keep using the uncompiled program."])
     if gain["low"] <= 0:

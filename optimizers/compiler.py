@@ -93,7 +93,7 @@ def compile_program(
             source_hashes=artifact.source_hashes(row.item.origin for row in rows["train"] + rows["val"]),
         )
         artifact.save(compiled, out, manifest)
-        tell(f"Made {ledger.calls:,} calls; {ledger.failed:,} of {ledger.asked:,} answers were unusable.")
+        tell(f"Made {ledger.calls:,} calls for {ledger.asked:,} answers, reusing replies. Unusable: {ledger.failed:,}.")
         journal.delete()
     return artifact.read_manifest(out)
 
@@ -165,7 +165,7 @@ def _compare(
 
 def _all_answered(outcomes: list[Any]) -> list[Any]:
     if waiting := sum(outcome is None for outcome in outcomes):
-        raise Waiting.for_batch(waiting)
+        raise Waiting.for_batch(waiting, Ledger.current().requests_files)
     return outcomes
 
 

@@ -9,7 +9,7 @@ from data.labels import Truth
 from optimizers.intervals import Array, Statistic, intervals, mean, of_share, ratio
 from programs.correction.records import Correction
 from programs.correction.rouge import rouge
-from programs.errors import UsageError
+from programs.errors import require_extra
 
 Similarity = Callable[[list[str], list[str]], Sequence[float]]
 """From the true sentences and the proposed ones to a score of each pair, from 0 to 1."""
@@ -103,10 +103,8 @@ def similarities_for(bertscore: str | None) -> dict[str, Similarity]:
 
 def bert_similarity(encoder: str) -> Similarity:
     """BERTScore's F1, on the layer that its authors chose for a known encoder and on the last one otherwise."""
-    try:
-        import bert_score
-    except ImportError:
-        raise UsageError("BERTScore needs an extra: pip install '.[bertscore]' in Chartproof's folder.") from None
+    require_extra("bertscore", "bert_score")
+    import bert_score
     from transformers import AutoConfig
 
     from programs.models.hub import model_folder

@@ -42,6 +42,7 @@ def evaluate(
     """
     run = StoredRun(results)
     run.refuse_as_truth(labels, layout)
+    stated, layout = layout, run.layout_for(layout, labels)
     if run.kind is not Verdict and (raters or rater_columns):
         raise UsageError(f"Raters give risk levels, and {run.path} holds corrections. Leave the raters out.")
     truth: list[Any] = (
@@ -69,7 +70,7 @@ def evaluate(
             raise UsageError(f"Of {run.path} and {other.path}, one holds verdicts and the other corrections.")
         report["comparison"] = _compare(pairs, _scorable(other, truth), groups, seed, bertscore)
     if raters or rater_columns:
-        graded = _read_raters(raters, rater_columns, labels, layout or Layout())
+        graded = _read_raters(run, raters, rater_columns, labels, stated)
         levels = {name: _levels_by(name, rows, found, given) for name, rows in graded}
         report["raters"] = score_raters(given, true, levels, groups, seed, margin)
     seen = set(run.manifest.rows_seen_in_training) if run.manifest else None
@@ -133,14 +134,14 @@ def _compare(pairs: Pairs, others: list[Any], groups: list[int], seed: int, bert
 
 
 def _read_raters(
-    files: Sequence[str | Path], columns: Sequence[str], labels: str | Path, layout: Layout
+    run: StoredRun, files: Sequence[str | Path], columns: Sequence[str], labels: str | Path, layout: Layout | None
 ) -> Iterator[tuple[str, list[Any]]]:
     if len({*(Path(file).resolve() for file in [*files, labels]), *columns}) <= len(files) + len(columns):
         raise UsageError("A rater is named twice, or is the labels file itself. Agreement with oneself is perfect.")
     for file in files:
-        yield str(file), read_second_file(read_grades, file, layout)
+        yield str(file), read_second_file(read_grades, file, run.layout_for(layout, file))
     for name in columns:
-        yield name, read_grades(labels, replace(layout, label_column=name))
+        yield name, read_grades(labels, replace(run.layout_for(layout, labels), label_column=name))
 
 
 def _levels_by(rater: str, graded: list[Any], found: list[Any], given: list[Any]) -> list[int | None]:

@@ -111,7 +111,10 @@ def load(folder: str | Path, lm: dspy.BaseLM | None = None, **options: Any) -> A
     manifest = read_manifest(folder)
     if manifest.program == "screen":
         if lm is not None:
-            raise UsageError(f"{folder} holds an encoder student, which runs on no language model. Leave --model out.")
+            raise UsageError(
+                f"{folder} holds an encoder student, which runs on no language model. Leave --model out, "
+                "or give the model a job beside one such student with --cascade or --repair."
+            )
         return program_class("screen")(student=folder, **options)
     if lm is None and manifest.has_weights:
         lm = make_lm(f"hf/{folder}")

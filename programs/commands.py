@@ -27,6 +27,10 @@ class Exit(IntEnum):
 class Command(click.Command):
     """A command that exits with the code that its function returns, and never prints patient text on failure."""
 
+    def get_short_help_str(self, limit: int = 45) -> str:
+        """The whole first sentence, which the list of commands wraps."""
+        return super().get_short_help_str(sys.maxsize)
+
     def invoke(self, ctx: click.Context) -> None:
         try:
             code = super().invoke(ctx) or Exit.OK

@@ -1,6 +1,9 @@
 """The ways in which work can fail. No message here ever holds patient text."""
 
 import traceback
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
 
 
 class UsageError(ValueError):
@@ -15,10 +18,10 @@ class Waiting(RunStopped):
     """A call waits for its answer in a batch file. It is neither a result nor a failure."""
 
     @classmethod
-    def for_batch(cls, count: int) -> "Waiting":
+    def for_batch(cls, count: int, files: Iterable[Path]) -> "Waiting":
         return cls(
-            f"{count:,} waiting for a batch. Run the requests files in --batch-dir, put their result files "
-            "beside them, and run the same command again."
+            f"{count:,} waiting for a batch. Run the requests in {', '.join(map(str, sorted(files)))}, put the results "
+            "in the same folder as .jsonl files, and run the same command again. Each step of a program takes a round."
         )
 
 
@@ -28,6 +31,15 @@ class Unchecked(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
         self.code, self.message = code, message
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Refuses to go on without the modules that one of the package's extras installs."""
+    if not all(map(find_spec, modules)):
+        raise UsageError(
+            f"This needs Chartproof's {extra} extra. From a checkout, run: pip install '.[{extra}]'. "
+            f"From a wheel: pip install 'PATH.whl[{extra}]'."
+        )
 
 
 def crash_report(error: Exception) -> str:

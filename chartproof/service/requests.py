@@ -59,7 +59,10 @@ def complaint(errors: Iterable[Mapping[str, Any]]) -> str:
     for error in errors:
         name = next((part for part in error["loc"] if part in known), None)
         if error["type"] == "extra_forbidden":
-            faults.append("The body has a field that /openapi.json does not list.")
+            faults.append(
+                f"The body has an unknown field. /validate takes {', '.join(CaseRequest.model_fields)}; "
+                f"/correct takes {', '.join(NoteRequest.model_fields)}."
+            )
         elif name is None:
             faults.append("The body must be one JSON object, sent as application/json.")
         elif error["type"] == "missing":

@@ -6,7 +6,7 @@ import dspy
 
 from programs.correction.records import Correction, Note
 from programs.correction.rouge import rouge
-from programs.errors import Unchecked
+from programs.errors import Unchecked, UsageError
 from programs.models.prompted import Prompted
 from programs.records import Reason, require_text
 
@@ -28,6 +28,8 @@ class BaseCorrector(Prompted):
         raise NotImplementedError
 
     def forward(self, note: str | Note) -> dspy.Prediction:
+        if not isinstance(note, str | Note):
+            raise UsageError('The note must be a string or a Note. For a missing one, such as None or NaN, pass "".')
         note = Note.of(note) if isinstance(note, str) else note
         try:
             require_text("note", note.text)

@@ -83,8 +83,15 @@ class Correction(Result):
     def _from_csv(cls, flag: Any) -> Any:
         return int(flag) if flag in ("0", "1") else flag
 
+    @property
+    def lacks_fix(self) -> bool:
+        """Whether a sentence is flagged, and its proposal changes nothing."""
+        old, new = self.original_sentence or "", self.corrected_sentence or ""
+        return self.error_flag == 1 and old.split() == new.split()
+
     def tallies(self) -> list[str]:
-        return super().tallies() + {0: ["not_flagged"], 1: ["flagged"], None: []}[self.error_flag]
+        finding = {0: ["not_flagged"], 1: ["flagged"], None: []}[self.error_flag]
+        return super().tallies() + finding + ["no_fix"] * self.lacks_fix
 
     @model_validator(mode="after")
     def _fails_closed(self) -> Self:

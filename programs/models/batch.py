@@ -12,19 +12,22 @@ from typing import Any, NoReturn
 from dspy import lm15
 from dspy.clients.lm15_boundary import request_kwargs
 
-from programs.errors import UsageError, Waiting
+from programs.errors import RunStopped, UsageError, Waiting
+from programs.models.ledger import Ledger
 from programs.private import open_private
 from programs.records import digest
 
 # The limits of OpenAI's batches.
 _MOST_REQUESTS = 50_000
 _MOST_BYTES = 190_000_000
+_KEY = re.compile(rb'\{"custom_id": "(\w+)"')
 
 
 class BatchEngine:
     """Answers from the result files in a folder, and writes a request for every call that has no answer there.
 
     The requests files hold just what waits now. A run's journal keeps the answers, so result files may be replaced.
+    A job knows the last round's requests for its own by asking one of them again, and then replaces them.
     """
 
     concurrency = 1  # Nothing to wait for, and the requests keep the input's order.
@@ -35,7 +38,9 @@ class BatchEngine:
         self._lock = threading.Lock()
         self._listing: list[tuple[Path, int, int]] | None = None
         self._answers: dict[str, tuple[Path, int]] = {}
-        self._written: set[str] = set()
+        self._written: dict[str, Path] = {}
+        self._last_round: dict[Path, set[str]] = {}
+        self._not_run: list[Path] = []
         self._part, self._lines = 1, 0
 
     def __reduce__(self) -> NoReturn:
@@ -46,9 +51,12 @@ class BatchEngine:
         key = digest(body)
         with self._lock:
             self._read_results()
+            if any(key in keys for keys in self._last_round.values()):
+                self._end_last_round()
             if key not in self._answers:
-                self._write_request(key, body)
-                raise Waiting.for_batch(1)
+                path = self._written.get(key) or self._write_request(key, body)
+                Ledger.current().requests_files.add(path)
+                raise Waiting.for_batch(1, [path])
             path, offset = self._answers[key]
         with path.open("rb") as file:
             file.seek(offset)
@@ -67,22 +75,32 @@ class BatchEngine:
         listing = sorted((path, path.stat().st_mtime_ns, path.stat().st_size) for path in set(files) - requests)
         if listing == self._listing:
             return
-        self._listing, self._answers, self._written, self._part, self._lines = listing, {}, set(), 1, 0
-        for path in requests:
-            if own.fullmatch(path.name):
-                path.unlink()
+        self._listing, self._answers, self._written, self._part, self._lines = listing, {}, {}, 1, 0
+        self._last_round = {path: _keys(path) for path in requests if own.fullmatch(path.name)}
         failed: dict[str, tuple[Path, int]] = {}
+        run = set()
         for path, _, _ in listing:
             for offset, result in _results(path):
+                run.add(result["custom_id"])
                 status, _ = _outcome(result)
                 # What expired, or failed for a passing cause, has no answer and is asked again.
                 if status == 200 or status in (400, 401, 403, 404, 413, 422):
                     (self._answers if status == 200 else failed)[result["custom_id"]] = path, offset
         self._answers = failed | self._answers
+        self._not_run = sorted(path for path, keys in self._last_round.items() if keys.isdisjoint(run))
 
-    def _write_request(self, key: str, body: dict[str, Any]) -> None:
-        if key in self._written:
-            return
+    def _end_last_round(self) -> None:
+        for path in self._last_round:
+            path.unlink(missing_ok=True)
+        self._last_round, self._not_run = {}, []
+
+    def _write_request(self, key: str, body: dict[str, Any]) -> Path:
+        if self._not_run:
+            raise RunStopped(
+                f"The requests of another job still wait in {', '.join(map(str, self._not_run))}. "
+                "Give this job a --batch-dir of its own, or delete those requests to give them up."
+            )
+        self._end_last_round()
         for part in itertools.count(self._part):
             path = self._folder / f"{self._stem}-{part}.jsonl"
             if part != self._part:
@@ -92,13 +110,19 @@ class BatchEngine:
         line = json.dumps({"custom_id": key, "method": "POST", "url": "/v1/chat/completions", "body": body})
         with open_private(path, "a") as file:
             file.write(line + "\n")
-        self._written.add(key)
+        self._written[key] = path
         self._lines += 1
+        return path
 
 
 def _holds_requests(path: Path) -> bool:
     with path.open("rb") as file:
         return b'"method": "POST", "url"' in file.read(100)
+
+
+def _keys(path: Path) -> set[str]:
+    with path.open("rb") as file:
+        return {found[1].decode() for found in map(_KEY.match, file) if found}
 
 
 def _results(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -6,6 +6,7 @@ A server's message can echo the prompt, so it is read here and never passed on.
 import re
 import ssl
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from dspy import lm15
 
@@ -55,12 +56,14 @@ def retry_after(error: Exception) -> float | None:
     return getattr(error, "retry_after", None) or (float(header) if header.isdecimal() else None)
 
 
-def classify(error: Exception, model: str) -> Unchecked | RunStopped:
+def classify(error: Exception, model: str, address: str | None = None) -> Unchecked | RunStopped:
     """What a failed call means once its retries are spent."""
     status = f" (HTTP {code})" if (code := _status(error)) else ""
     if unreachable(error):
+        # The rest of a URL can hold a password or a key.
+        at = f" at {urlsplit(address).netloc.rpartition('@')[2]}" if address else ""
         return RunStopped(
-            f"Cannot connect to the server of {model}. Check that it is running, its certificate, and --api-base."
+            f"Cannot connect to the server of {model}{at}. Check that it is running, its certificate, and --api-base."
         )
     # LiteLLM imports a provider's own library at the first call, and reports its absence as a broken connection.
     if lacking := next((cause.name for cause in _causes(error) if isinstance(cause, ModuleNotFoundError)), None):

@@ -76,7 +76,7 @@ class Gateway:
             except (Unchecked, RunStopped):
                 raise
             except Exception as error:
-                failure = failures.classify(error, request.model)
+                failure = failures.classify(error, request.model, self.address)
                 if suspects := _suspects(error, failure, sent.config):
                     dropped |= suspects
                     continue

@@ -1,6 +1,7 @@
 """The account of one run's model calls: replies to reuse, counts, a budget, and the reason to stop."""
 
 import threading
+from pathlib import Path
 from typing import Protocol
 
 import dspy
@@ -31,6 +32,8 @@ class Ledger:
         self.failed = 0
         """Those of them that gave no usable answer."""
         self.last_failure = ""
+        self.requests_files: set[Path] = set()
+        """The batch files in which its calls wait."""
         self.stopped: RunStopped | None = None
         self._stop = threading.Event()
         self._lock = threading.Lock()

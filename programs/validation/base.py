@@ -29,6 +29,8 @@ class BaseValidator(Program):
     def forward(
         self, source: str, output: str, task: str = Task.GENERAL, instruction: str | None = None
     ) -> dspy.Prediction:
+        if not (isinstance(source, str) and isinstance(output, str) and isinstance(instruction, str | None)):
+            raise UsageError('The texts must be strings. For a missing one, such as None or NaN, pass "".')
         case = Case(source=source, output=output, task=Task(task), instruction=instruction)
         try:
             require_text("source", source)

@@ -111,3 +111,9 @@ def test_three_stages_take_three_batches(cli):
         sizes.append(len(answer_batch(Path("batch"), proofread)))
     assert sizes == [2, 1, 1]
     assert [found["corrected_sentence"] for found in read_jsonl("out.jsonl")] == [RIGHT, None]
+
+
+def test_proposal_that_changes_nothing_stays_flagged_and_is_called_no_fix(cli, server):
+    server.answer = lambda body: proofread(body) | {"corrected": WRONG}
+    result = cli("correct", write_csv("in.csv", MEDEC[:2]), *server.options, "--fail-on", "review")
+    assert result.exit_code == 1 and "Flagged with no fix, since the proposal is the same sentence: 1." in result.stderr

@@ -4,6 +4,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -115,7 +116,7 @@ def test_failed_call_is_unchecked_and_an_outage_ends_with_its_cause(http, model)
         (CASE | {"task": SECRET}, "task must be one of"),
         (CASE | {"output": [SECRET]}, "output must be a text"),
         (CASE | {"output": f"{SECRET} \ud83d"}, "output must be a text"),
-        (CASE | {SECRET: 1}, "does not list"),
+        (CASE | {SECRET: 1}, "unknown field"),
         ([CASE], "one JSON object"),
         (f'{{"source": "{SECRET}'.encode(), "one JSON object"),
         (SECRET.encode() + b"\xff", "body"),
@@ -215,3 +216,14 @@ def test_screen_validates_while_a_model_corrects(server):
         assert http.post("/validate", json=CASE).json()["decided_by"].startswith("screen")
         assert not server.requests
         assert http.post("/correct", json={"note": WRONG}).json()["corrected_sentence"] == RIGHT
+
+
+def test_start_names_the_validator_and_an_unknown_field_gets_the_known_ones(running, http):
+    assert "Validating with validator:openai/mock. The review threshold (0.3) was not" in running[1].log.read_text()
+    assert "id, source, output, task" in http.post("/validate", json=CASE | {SECRET: 1}).json()["detail"]
+
+
+def test_missing_extra_is_named_for_a_checkout_and_a_wheel(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastapi", None)
+    refused = cli("serve")
+    assert refused.exit_code == 2 and "'.[serve]'" in refused.stderr and ".whl[serve]" in refused.stderr

@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,10 @@ from pathlib import Path
 
 import pytest
 
+from chartproof.choice import Choice
 from programs import Validator, artifact
+from programs.models.options import Connection
+from programs.screen.screen import BUILT_IN
 from programs.validation.student import Student
 from tests.conftest import ROOT
 from tests.files import doses, read_jsonl, write_csv, write_jsonl
@@ -218,3 +222,56 @@ def test_interrupt_exits_4_and_keeps_the_calls_in_flight(server, tmp_path):
 def test_two_files_of_cases_are_not_taken_for_a_source_and_its_output(cli):
     refused = cli("validate", write_jsonl("january.jsonl", doses(2)), write_jsonl("february.jsonl", doses(3)))
     assert refused.exit_code == 2 and "each on its own" in refused.stderr
+
+
+def test_lone_text_file_is_told_how_one_case_is_given_and_a_table_in_one_is_read(cli, server):
+    Path("note.txt").write_text("Patient: John Poe, HIV positive.")
+    refused = cli("validate", "note.txt")
+    assert refused.exit_code == 2 and "the source, then the output" in refused.stderr and "Poe" not in refused.stderr
+    assert cli("validate", write_csv("table.txt", doses(1)), *server.options).exit_code == 0
+
+
+def test_encoder_student_takes_the_screens_place_beside_a_model(cli, server):
+    student = Path(shutil.copytree(BUILT_IN, "mine"))
+    given = {"models": ("openai/mock",), "programs": (student,), "connection": Connection(server.url), "threshold": 0.2}
+    cascade, repairer = Choice(**given, cascade=True).validator(), Choice(**given, repair=True).validator()
+    assert cascade.screen.encoder.student == repairer.validator.encoder.student == student.resolve()
+    assert (cascade.validator.name, cascade.validator.threshold) == ("validator:openai/mock", 0.2)
+    assert (repairer.model.model, repairer.validator.threshold) == ("openai/mock", 0.2)
+    refused = cli("validate", write_csv("in.csv", doses(1)), "--encoder", student)
+    assert refused.exit_code == 2 and "--program mine" in refused.stderr
+
+
+def test_summary_says_why_cases_are_unchecked_and_names_the_file(validate, server):
+    server.answer = lambda body: failure(500)
+    rows = doses(3)
+    rows[2]["output"] = ""
+    _, passing, lasting, wrote = validate(rows, "--retries", 0, "-o", "out.csv").stderr.splitlines()
+    assert re.fullmatch(r"server_error, first in row 1: .*HTTP 500.* tries these again\.", passing)
+    assert re.fullmatch(r"empty_text, first in row 3: The output is empty.* will not mend these\.", lasting)
+    assert wrote == "Wrote out.csv. To review it: chartproof report out.csv --cases in.csv -o review.html"
+
+
+def test_dead_server_is_named_without_its_password(cli, server):
+    server.shutdown()
+    server.server_close()
+    options = "--model", "openai/mock", "--api-base", f"{server.url}/sesame", "--retries", 0, "-o", "out.csv"
+    told = cli("validate", write_csv("in.csv", doses(1)), *options).stderr
+    assert f"at 127.0.0.1:{server.server_port}." in told and "resumes out.csv" in told and "sesame" not in told
+
+
+def test_second_job_leaves_the_requests_that_wait_in_its_folder(cli):
+    write_jsonl("in.jsonl", doses(2))
+    assert "batch/requests-big-1.jsonl" in cli(*BATCH).stderr
+    waiting = Path("batch/requests-big-1.jsonl").read_bytes()
+    second = "validate", write_jsonl("other.jsonl", doses(5)[2:]), *BATCH[2:-2]
+    refused = cli(*second)
+    assert refused.exit_code == 4 and "another job" in refused.stderr
+    assert Path("batch/requests-big-1.jsonl").read_bytes() == waiting
+    answer_batch(Path("batch"), judge_doses)
+    assert "3 waiting" in cli(*second).stderr
+    assert cli(*BATCH).exit_code == 0 and len(read_jsonl("batch/requests-big-1.jsonl")) == 3
+
+
+def test_list_of_commands_cuts_no_description(cli):
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]

@@ -1,6 +1,8 @@
 import json
 import os
+import re
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pyarrow.parquet
@@ -122,7 +124,7 @@ def test_other_encoding_is_named_and_never_garbled(tmp_path, suffix, encoding):
             "id,source,summary\n1,a,b",
             r"no column for the AI's text.*Found: id, source, summary.\s.*--output-column",
         ),
-        ("a.csv", "Ann Roe has had a cough for a week,b", "does not look like a header"),
+        ("a.csv", "Ann Roe has had a cough for a week,b", "no column for the source.*nor for the AI.*Found 2 columns"),
         ("a.csv", "source,input,output\na,b,c", "more than one column.*--source-column"),
         ("a.csv", "source,output,output\na,b,c", "more than one column"),
         ("a.csv", 'source,output\na,b\n"c,d\ne,f', "a.csv, line 3: a quotation mark"),
@@ -135,8 +137,8 @@ def test_other_encoding_is_named_and_never_garbled(tmp_path, suffix, encoding):
         ("a.json", '{"source": {"0": "a", "1": "b"}, "output": {"0": "c", "1": "d"}}', 'orient="records"'),
         ("a.json", '{"0": {"source": "a", "output": "b"}, "1": {"source": "c", "output": "d"}}', 'orient="records"'),
         ("a.json", '{"source": ["a", "b"], "output": ["c", "d"]}', 'orient="records"'),
-        ("a.json", json.dumps({"train": ROWS, "test": ROWS}), "several places: train, test"),
-        ("a.json", json.dumps(ROWS[0] | {"drafts": ROWS}), "several places: the top object, drafts"),
+        ("a.json", json.dumps({"train": ROWS, "test": ROWS}), "in 2 places"),
+        ("a.json", json.dumps(ROWS[0] | {"drafts": ROWS}), "in 2 places"),
         ("a.json", '{"cases": [{"source": "a", "summary": "b"}]}', "Found: source, summary"),
         ("a.XLS", "text", "save it as .xlsx"),
         ("a.xlsx", "source,output", "not a .xlsx file"),
@@ -295,3 +297,33 @@ def test_plain_note_is_split_into_sentences(tmp_path):
     (tmp_path / "note.txt").write_text("Dr. Roe gave 0.5 mg b.i.d. for pain. It helped.")
     (note,) = read_notes(tmp_path / "note.txt")
     assert note.sentences == {0: "Dr. Roe gave 0.5 mg b.i.d. for pain.", 1: "It helped."}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "John Poe,MRN 004401,HIV positive\nAnn Poe,MRN 004402,Well"),
+        ("a.csv", "Poe,Output,1200"),
+        ("a.csv", "poe,hiv"),
+        ("a.csv", "id,mrn004401"),
+        ("a.txt", "Patient: John Poe, HIV positive."),
+        ("a.jsonl", '{"John Poe": "Well."}'),
+        ("a.json", json.dumps({"John Poe": ROWS, "004401": ROWS})),
+    ],
+)
+def test_refusal_quotes_no_cell_or_key_that_could_be_a_patients(cli, name, text):
+    Path(name).write_text(text)
+    with pytest.raises(UsageError) as refusal:
+        read(name)
+    assert not re.search("poe|hiv|0044", str(refusal.value), re.I)
+
+
+@pytest.mark.parametrize("sheet", [None, "absent"])
+def test_refusal_names_no_sheet(cli, sheet):
+    book = openpyxl.Workbook()
+    for name in ("John Poe", "Ann Poe"):
+        book.create_sheet(name).append(["source", "output"])
+    book.save("a.xlsx")
+    with pytest.raises(UsageError, match="sheet") as refusal:
+        read("a.xlsx", sheet=sheet)
+    assert "Poe" not in str(refusal.value)

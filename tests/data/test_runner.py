@@ -7,13 +7,15 @@ import sys
 import threading
 import time
 from contextlib import nullcontext
+from pathlib import Path
 
+import pandas
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from data import read_cases, run, run_to_file
-from programs import Case, RunStopped, UsageError, Validator
+from data import Layout, read_cases, run, run_to_file
+from programs import Case, Corrector, RunStopped, UsageError, Validator
 from tests.files import doses, read_jsonl, write_jsonl
 from tests.mock_server import failure, inputs_of, judge_doses
 
@@ -107,7 +109,7 @@ def test_killed_run_repeats_only_the_calls_in_flight(server, cases, out):
         process.kill()
     released.set()
     assert {stat.S_IMODE(path.stat().st_mode) for path in out.parent.glob("*.journal*")} == {0o600}
-    with pytest.raises(UsageError, match="another model"):
+    with pytest.raises(UsageError, match="another"):
         run_to_file(Validator(server.lm("openai/other")), cases, out)
     assert subprocess.run(command(server, cases, out)).returncode == 0
     assert len(server.requests) == 44
@@ -143,12 +145,13 @@ def test_another_runs_results_are_never_mixed_or_overwritten(server, cases, out,
         run_to_file(Validator(server.lm()), cases, out, concurrency=1)
     before = out.read_bytes()
     other_input = read_cases(write_jsonl(tmp_path / "other.jsonl", doses(40)))
-    for program, items in [
-        (Validator(server.lm("openai/other")), cases),
-        (Validator(server.lm(), threshold=0.9), cases),
-        (Validator(server.lm()), other_input),
+    for program, items, difference in [
+        (Validator(server.lm("openai/other")), cases, "openai/mock, and now validator:openai/other"),
+        (Validator(server.lm(), threshold=0.9), cases, "differs in the threshold. "),
+        (Validator(server.lm()), other_input, "differs in its input"),
+        (Validator(server.lm()), read_cases(cases.path, Layout(keep=("label",))), "differs in --keep. "),
     ]:
-        with pytest.raises(UsageError, match="another"):
+        with pytest.raises(UsageError, match=difference):
             run_to_file(program, items, out)
     assert out.read_bytes() == before
 
@@ -202,3 +205,19 @@ def test_run_stopped_anywhere_and_torn_anywhere_ends_as_an_unbroken_one(server, 
         except RunStopped:
             out.write_bytes(out.read_bytes()[: int(kept * out.stat().st_size)])
     assert (out.read_bytes(), len(answered)) == (unbroken.read_bytes(), 12)
+
+
+@pytest.mark.parametrize("items", [pandas.DataFrame(doses(1)), doses(1), "cases.csv", Path("cases.csv"), None])
+def test_what_is_not_cases_is_refused_with_the_way_to_make_them(server, out, items):
+    with pytest.raises(UsageError, match="read_cases"):
+        list(run(Validator(server.lm()), items))
+    with pytest.raises(UsageError, match="read_cases"):
+        run_to_file(Validator(server.lm()), items, out)
+
+
+@pytest.mark.parametrize("missing", [None, float("nan")])
+def test_missing_text_is_refused(server, missing):
+    with pytest.raises(UsageError, match="string"):
+        Validator(server.lm())(source="Give 5 mg.", output=missing)
+    with pytest.raises(UsageError, match="string"):
+        Corrector(server.lm())(note=missing)

@@ -265,3 +265,9 @@ def test_unchanged_sentence_never_becomes_a_demo():
     example = dspy.Example(sentence=WRONG, corrected_sentence=RIGHT)
     unchanged = dspy.Prediction(corrected=WRONG)
     assert (rouge_l(example, unchanged), rouge_l(example, unchanged, trace=[])) == (pytest.approx(2 / 3), 0)
+
+
+def test_a_few_held_out_rows_give_no_judgement(compile_):
+    test = write_jsonl("test.jsonl", doses(61)[60:])
+    told = compile_("validator", "--optimizer", "bootstrap", "--test", test).stdout
+    assert "on 1 held-out row," in told and "Too few rows" in told and "did not help" not in told
