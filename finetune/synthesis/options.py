@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, Cluster, cluster_options, concurrency_option, layout_options
+from data.options import SOURCE_COLUMNS, Cluster, cluster_options, concurrency_option, layout_options
 from finetune.options import FILE
 from finetune.synthesis.consistency import TAU
 from programs.commands import option_group
@@ -71,7 +71,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 teacher_option = click.option(
     "--teacher", required=True, metavar="MODEL", help=f"{MODEL_HELP} Or `rules`, for rule-based edits and no model."
 )
-input_options = layout_options("task", "instruction", *CASE_COLUMNS, "note_column")
+input_options = layout_options("task", "instruction", *SOURCE_COLUMNS, "note_column")
 _own_options = option_group(
     "synthesis",
     SynthesisOptions,
