@@ -19,8 +19,10 @@ from programs.records import source_hash
 CORPUS = Path(__file__).parents[1] / "corpus"
 _HELD_OUT = 12
 """One source in so many."""
+_RUNS = "first", "second", "third"
+_RUN_OF_ROUND = {"1": 0, "2": 0, "3": 1, "4": 2}
 _REPEATED = 3
-"""The second run has the third round, and one in so many of the earlier pairs, lest they be forgotten."""
+"""A later run also has one in so many of the earlier pairs, lest they be forgotten."""
 _ROLES = "clean", "perturbed"
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -55,12 +57,15 @@ def main() -> None: ...
 @click.argument("data", type=_FOLDER)
 @click.argument("folder", type=_FOLDER)
 def rebuild(data: Path, folder: Path) -> None:
-    """Writes first.jsonl and second.jsonl, for the two runs of training, and held-out.jsonl."""
+    """Writes first.jsonl, second.jsonl and third.jsonl, for the runs of training, and held-out.jsonl."""
     records = public_records(data)
-    files: dict[str, list[dict[str, Any]]] = {"first": [], "second": [], "held-out": []}
+    files: dict[str, list[dict[str, Any]]] = {name: [] for name in (*_RUNS, "held-out")}
     for path in sorted(CORPUS.glob("*.jsonl")):
+        own = _RUN_OF_ROUND[path.name[0]]
         for at, pair in enumerate(with_public_text(row, records) for row in read_lines(path)):
-            trained = ["second"] if path.name.startswith("3-") else ["first", *["second"] * (at % _REPEATED == 0)]
+            trained = [
+                name for run, name in enumerate(_RUNS) if run == own or (run > own and at % _REPEATED == run - 1)
+            ]
             for name in trained if int(source_hash(pair.source), 16) % _HELD_OUT else ["held-out"]:
                 files[name].append(pair.model_dump(mode="json") | {"row": len(files[name]) + 1})
     folder.mkdir(parents=True, exist_ok=True)

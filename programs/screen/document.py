@@ -14,6 +14,9 @@ from programs.sentences import split_sentences
 
 _LONGEST_PASSAGE = 320
 _OVERLAP = 80
+_BEFORE_AN_ANSWER = 2
+_CURT = 5
+"""Words. An answer as short as "Um, no." is read with the sentence after it."""
 _MARKER = re.compile(r"(?:[-*+•·▪◦●#>|–—]+\s*|\(?\d{1,2}[.)]\s+)*")
 _LABEL = re.compile(r"([^\W\d][\w /&]{0,40}):\**\s*")
 _TABLE_RULE = re.compile(r"\s{1,4}\|[ :]?-{3}")
@@ -62,6 +65,16 @@ class Document:
     def asks(self, passage: Passage) -> bool:
         return self.text[passage.span[1] - 1] == "?"
 
+    def answer_to(self, place: int) -> list[int]:
+        """The passages in which the patient answers this one. Speech recognition may write no question mark."""
+        if not self.is_dialogue or self.text[self.passages[place].span[1] - 1] == ".":
+            return []
+        for at in range(place + 1, min(place + 1 + _BEFORE_AN_ANSWER, len(self.passages))):
+            if self._speaker(at) == "patient":
+                goes_on = len(self.passages[at].words) < _CURT and at + 1 < len(self.passages)
+                return [at, at + 1] if goes_on and self._speaker(at + 1) != "doctor" else [at]
+        return [place + 1] if self.asks(self.passages[place]) and place + 1 < len(self.passages) else []
+
     def is_heading(self, passage: Passage) -> bool:
         """Whether it ends in a colon, or is the header row of a table."""
         end = passage.span[1]
@@ -78,6 +91,11 @@ class Document:
         # Two listed names that look alike are two things: hydroxyzine is not a slip for hydralazine.
         alike = get_close_matches(term.text, self._rare.get(term.text[:2], ()), cutoff=0.8)
         return any(self._is_slip(term, word) for word in alike)
+
+    def _speaker(self, place: int) -> str | None:
+        """Whose turn begins with this passage."""
+        turn = _SPEAKER.match(self.text, self.passages[place].span[0])
+        return turn and (turn[1] or turn[2]).lower()
 
     def _add(self, span: Span) -> None:
         words = read_words(self._heard, span)

@@ -9,9 +9,9 @@ import numpy as np
 from programs.records import Span
 from programs.screen.document import Document, Passage
 
-_LEAST_BUDGET, _WORDS_PER_WORD = 30, 1.8
-_WORTH_READING = 0.2
-_NEARBY = 1.3
+_LEAST_BUDGET, _WORDS_PER_WORD = 30, 2.0
+_WORTH_READING = 0.6
+_NEARBY = 1.7
 _BEFORE, _AFTER = 9, 9
 """How many words of a long passage are kept around those that matter."""
 
@@ -28,7 +28,7 @@ def find_evidence(claims: Sequence[Passage], text: Document) -> list[Passage]:
         best = int(scores.argmax())
         if chosen and scores[best] < _WORTH_READING:
             break
-        for place in _with_answer(best, text):
+        for place in best, *text.answer_to(best):
             if place not in chosen:
                 chosen[place] = _trimmed(text.passages[place], keys)
                 room -= len(chosen[place].words)
@@ -71,11 +71,6 @@ def _scores(wanted: dict[str, float], text: Document) -> np.ndarray:
 
 def _keys(passage: Passage) -> set[str]:
     return {key for term in passage.terms if term.weight for key in (term.key, *term.entry.implies)}
-
-
-def _with_answer(place: int, text: Document) -> list[int]:
-    answered = text.is_dialogue and text.asks(text.passages[place]) and place + 1 < len(text.passages)
-    return [place, place + 1] if answered else [place]
 
 
 def _trimmed(passage: Passage, keys: set[str]) -> Passage:

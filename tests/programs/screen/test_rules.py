@@ -176,3 +176,16 @@ def test_a_copy_of_the_source_has_no_mismatch_and_no_gap(text):
 
 def test_a_patients_no_does_not_deny_what_the_question_takes_for_granted():
     assert not mismatches("[doctor] any trouble with your asthma [patient] no", "Asthma, without trouble.")
+
+
+@pytest.mark.parametrize(
+    "talk",
+    [
+        "[doctor] any blood in the stool\n[patient] never seen it\n[doctor] good",
+        "Doctor: Any blood in the stool? Take your time.\nPatient: Um, no. Never seen it.\nDoctor: Good.",
+    ],
+)
+def test_a_question_is_evidence_together_with_its_answer(talk):
+    source = Document(talk)
+    evidence = find_evidence(Document("Blood in the stool.").passages, source)
+    assert "never seen it" in source.quote(evidence[-1].span).lower()
