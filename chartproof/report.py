@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from data.options import CASE_COLUMNS, FILE, Layout, layout_options
+from data.options import CASE_COLUMNS, FILE, layout_options
 from programs.commands import Command
 
 _PATH = click.Path(path_type=Path)
@@ -21,16 +21,14 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For --sample.")
 @layout_options("label_column", *CASE_COLUMNS, "note_column")
-def command(results: Path, cases: Path, out: Path, layout: Layout, **options: Any) -> None:
+def command(results: Path, cases: Path, out: Path, **options: Any) -> None:
     """Write a page on which a clinician reviews verdicts or corrections, and exports labels.
 
     The page is one file, and makes no network request.
     """
     from chartproof.review import write_report
-    from data.stored import StoredRun
 
-    layout = StoredRun(results).layout_for(layout, cases, *filter(None, [options["labels"]]))
-    written = write_report(results, cases, out, layout, **options)
+    written = write_report(results, cases, out, **options)
     kind = "a blind audit" if options["sample"] else "a queue"
     lines = [f"Wrote {out}: {kind} of {written.cases:,} case{'s' * (written.cases != 1)}. It holds patient text."]
     click.echo("\n".join(lines + written.warnings), err=True)

@@ -8,7 +8,8 @@ from typing import Self
 from programs.errors import UsageError
 
 _LONGEST_NAME = 1000
-_IDENTIFIER = re.compile(r"[a-z][a-z_]{0,39}[0-9]?")
+_HEADING = re.compile(r"[A-Za-z_]{1,40}(?: [A-Za-z]{1,20})?[0-9]?")
+_USUAL = re.compile(r"(?:.*[ _])?(?:id|text)|transcript|dialogue|summary|findings|impression|prompt|response", re.I)
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class MissingColumns(UsageError):
         """Names every required column that is not among the `roles` which a header has."""
         missing, names = absent(roles, columns), [name.strip() for name in header if name.strip()]
         # In a file with no header the names are a patient's words, and a message may end up in a log.
-        if roles and all(map(_IDENTIFIER.fullmatch, names)):
+        if (roles or any(map(_USUAL.fullmatch, names))) and all(map(_HEADING.fullmatch, names)):
             found = f"Found: {', '.join(names)}."
         else:
             found = f"Found {len(names):,} column{'s' * (len(names) != 1)}. A table needs a header that names them."

@@ -1,6 +1,5 @@
 """`python -m finetune.train`: teaches a small model the examples that the filter kept."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ from finetune.options import FILE, folder_option, no_model_option
 from finetune.training.advice import objection
 from finetune.training.options import DEFAULT_STUDENT, TrainOptions, student_option, train_options
 from programs.commands import Command
-from programs.errors import UsageError
+from programs.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
     from programs.artifact import Manifest
@@ -50,8 +49,8 @@ def check_setup(out: Path, options: TrainOptions) -> None:
     """Lets a longer job fail at its start, and not when it comes to train."""
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. Name a folder for the student.")
-    if options.student_kind == "lm" and not find_spec("trl"):
-        raise UsageError("Training needs trl. In Chartproof's folder: pip install '.[train]'.")
+    if options.student_kind == "lm":
+        require_extra("train", "trl")
 
 
 def check_student(student: str | None, options: TrainOptions) -> None:

@@ -11,6 +11,7 @@ import pytest
 
 import programs
 from chartproof.cli import main
+from tests.chartproof.test_repair import mend_doses
 from tests.conftest import ROOT
 from tests.files import doses, write_csv, write_jsonl
 from tests.finetune.teacher import teach
@@ -18,8 +19,9 @@ from tests.mock_server import inputs_of, judge_doses
 from tests.notes import proofread
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# The other pages need weights, a cluster or a batch runner, so their commands are only parsed.
+# tests/finetune runs the pages on distilling. The rest need large weights, a cluster or a batch runner, and are parsed.
 RUN = "validate", "correct", "evaluate", "review", "calibrate", "compile", "perturbation", "medval-users"
+RUN += "cascade", "repair"
 
 
 def blocks(page):
@@ -53,6 +55,8 @@ def answer(body):
     if "response_format" not in body:
         return "[[ ## reasoning ## ]]\nCompared.\n[[ ## errors ## ]]\nNone\n[[ ## risk_level ## ]]\n1"
     asked = inputs_of(body)
+    if "errors" in asked:
+        return mend_doses(body)
     return (proofread if "note" in asked else teach if "risk" in asked else judge_doses)(body)
 
 
@@ -81,6 +85,8 @@ def test_page_runs_from_top_to_bottom(name, cli, server, readers_files):
     for run in ("old.jsonl", "new.jsonl") if name == "evaluate" else ():
         cli("validate", "cases.csv", "-o", run)
     for language, block in blocks(ROOT / f"docs/{name}.md"):
+        if "python -m benchmarks" in block and "batch/" in block:
+            continue
         block = block.replace("http://localhost:8000/v1", server.url)
         if language == "python":
             exec(block, {})
@@ -89,3 +95,20 @@ def test_page_runs_from_top_to_bottom(name, cli, server, readers_files):
                 result = cli(*command, *(["--candidates", 1] if command[0] == "compile" else []))
                 assert result.exit_code == 0, (command, result.stderr)
     assert server.requests
+
+
+def test_the_screens_example_gives_the_explanation_that_it_shows():
+    (block,) = (text for language, text in blocks(ROOT / "docs/screen.md") if language == "python")
+    exec(block, names := {})
+    assert names["verdict"].errors[0].explanation in block
+
+
+def test_the_readmes_commands_follow_on_one_another(cli, server, readers_files):
+    write_csv("cases.csv", cases := doses(120))
+    write_csv("graded.csv", cases)
+    shutil.copy("examples/notes.csv", "notes.csv")
+    for _, block in blocks(PAGES[0]):
+        for command in commands(block.replace("http://localhost:8000/v1", server.url)):
+            if command[0] != "distill":
+                result = cli(*command, *(["--candidates", 1] if command[0] == "compile" else []))
+                assert result.exit_code == 0, (command, result.stderr)

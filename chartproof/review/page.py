@@ -42,6 +42,7 @@ def write_report(
         raise UsageError("An audit needs at least one case.")
     document.check_destination(Path(out))
     run = StoredRun(results)
+    layout = run.layout_for(layout, cases, *filter(None, [labels]))
     items = (read_cases if run.kind is Verdict else read_notes)(cases, layout)
     every, left_out = with_items(run.read(items), items, partial(entries.entry, blind=bool(sample)))
     if not every:

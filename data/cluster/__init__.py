@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from data.options import Cluster
-from programs.errors import UsageError
+from programs.errors import require_extra
 from programs.program import Program
 
 if TYPE_CHECKING:
@@ -26,8 +25,7 @@ def placed(program: Program, cluster: Cluster | None, concurrency: int | None) -
     if cluster is None or cluster.ray is None:
         yield program
         return
-    if not (find_spec("ray") and find_spec("cryptography")):
-        raise UsageError("--ray needs the ray extra. In Chartproof's folder, run: pip install '.[ray]'")
+    require_extra("ray", "ray", "cryptography")
     os.environ.update(_BEFORE_IMPORT)
     from data.cluster.connection import connected, worker_shapes
     from data.cluster.crew import Crew

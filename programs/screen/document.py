@@ -15,8 +15,8 @@ from programs.sentences import split_sentences
 _LONGEST_PASSAGE = 320
 _OVERLAP = 80
 _BEFORE_AN_ANSWER = 2
-_CURT = 5
-"""Words. An answer as short as "Um, no." is read with the sentence after it."""
+_CURT = 6
+"""Words and marks. A turn as short as "Patient: Um, no." is read with the sentence after it."""
 _MARKER = re.compile(r"(?:[-*+•·▪◦●#>|–—]+\s*|\(?\d{1,2}[.)]\s+)*")
 _LABEL = re.compile(r"([^\W\d][\w /&]{0,40}):\**\s*")
 _TABLE_RULE = re.compile(r"\s{1,4}\|[ :]?-{3}")

@@ -125,6 +125,8 @@ def test_other_encoding_is_named_and_never_garbled(tmp_path, suffix, encoding):
             r"no column for the AI's text.*Found: id, source, summary.\s.*--output-column",
         ),
         ("a.csv", "Ann Roe has had a cough for a week,b", "no column for the source.*nor for the AI.*Found 2 columns"),
+        ("a.csv", "Chart Text,AI Draft\na,b", "Found: Chart Text, AI Draft"),
+        ("a.csv", "transcript,summary\na,b", "Found: transcript, summary"),
         ("a.csv", "source,input,output\na,b,c", "more than one column.*--source-column"),
         ("a.csv", "source,output,output\na,b,c", "more than one column"),
         ("a.csv", 'source,output\na,b\n"c,d\ne,f', "a.csv, line 3: a quotation mark"),
