@@ -50,7 +50,7 @@ def command(results: Path, labels: Path, out: Path, as_json: bool, layout: Layou
 
 
 def _summary(found: "Calibration", out: Path) -> str:
-    from chartproof.views import bound
+    from chartproof.summaries import bound
 
     counts = found.counts
     lines = [

@@ -58,7 +58,7 @@ def command(
 
     FILE is one note as a .txt file, a table with a `note` or `text` column, or a MEDEC or MEDIQA-CORR file.
     """
-    from chartproof import views
+    from chartproof import summaries, views
     from chartproof.running import run_and_show
     from data import read_notes
     from data.exports import Submission
@@ -67,9 +67,9 @@ def command(
     notes = read_notes(file, layout)
     format = Submission() if format_name else None
     manifest, reasons = run_and_show(corrector, notes, out, format, concurrency, views.correction, cluster)
-    views.tell(views.correction_summary(manifest, reasons))
+    summaries.tell(summaries.correction_summary(manifest, reasons))
     if out:
-        views.tell(views.written(out, file))
+        summaries.tell(summaries.written(out, file))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and manifest.counts.get("flagged") else Exit.OK

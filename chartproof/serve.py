@@ -48,7 +48,7 @@ def command(
 
     token = os.environ.get(TOKEN, "").strip()
     with server.bound(listening, token) as listener:
-        from chartproof import views
+        from chartproof import summaries
         from chartproof.service.app import create_app
 
         validator = _validator(choice, corrector_model)
@@ -60,7 +60,7 @@ def command(
             queue=listening.queue,
             max_bytes=listening.max_bytes,
         )
-        views.tell(f"Validating with {validator.name}. {views.threshold(validator.identity())}")
+        summaries.tell(f"Validating with {validator.name}. {summaries.threshold(validator.identity())}")
         server.run(app, listener, listening, partial(click.echo, err=True))
 
 

@@ -43,7 +43,7 @@ def command(
     FILE is a CSV, TSV, JSONL, JSON, Parquet or xlsx file with `source` and `output` columns. For a single case, give
     two text files: the source, then the output.
     """
-    from chartproof import views
+    from chartproof import summaries, views
     from chartproof.running import run_and_show
     from data import read_cases, read_pair
     from data.exports import MedvalCsv
@@ -59,9 +59,9 @@ def command(
     validator = choice.validator()
     format = MedvalCsv() if format_name else None
     manifest, reasons = run_and_show(validator, cases, out, format, concurrency, views.verdict, cluster)
-    views.tell(views.validation_summary(manifest, reasons))
+    summaries.tell(summaries.validation_summary(manifest, reasons))
     if out:
-        views.tell(views.written(out, None if output_text else file))
+        summaries.tell(summaries.written(out, None if output_text else file))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and any(map(manifest.counts.get, _FAILING[fail_on])) else Exit.OK

@@ -3,7 +3,7 @@ from .cases import read_cases as read_cases
 from .cases import read_pair as read_pair
 from .cases import read_sources as read_sources
 from .labels import read_labelled_cases as read_labelled_cases
-from .labels import read_labelled_notes as read_labelled_notes
+from .note_labels import read_labelled_notes as read_labelled_notes
 from .notes import read_bank as read_bank
 from .notes import read_notes as read_notes
 from .options import Cluster as Cluster

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from data.labels import Truth
+from data.note_labels import Truth
 from optimizers.intervals import Array, Statistic, intervals, mean, of_share, ratio
 from programs.correction.records import Correction
 from programs.correction.rouge import rouge

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from data.join import join
-from data.labels import Labelled, read_grades, read_labelled_cases, read_labelled_notes, read_second_file
+from data.labels import Labelled, read_grades, read_labelled_cases, read_second_file
+from data.note_labels import read_labelled_notes
 from data.options import Layout
 from data.splits import twins
 from data.stored import Outcome, StoredRun

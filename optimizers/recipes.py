@@ -10,7 +10,8 @@ from typing import Any
 import dspy
 
 from data.cases import read_sources
-from data.labels import Labelled, read_labelled_cases, read_labelled_notes
+from data.labels import Labelled, read_labelled_cases
+from data.note_labels import read_labelled_notes
 from data.options import Layout
 from data.splits import same_source, twins
 from optimizers import metrics

@@ -9,7 +9,8 @@ from chartproof.review import document, entries
 from chartproof.review.entries import Entry
 from data.cases import read_cases
 from data.join import join, with_items
-from data.labels import read_grades, read_labelled_notes, read_second_file
+from data.labels import read_grades, read_second_file
+from data.note_labels import read_labelled_notes
 from data.notes import read_notes
 from data.options import Layout
 from data.stored import StoredRun

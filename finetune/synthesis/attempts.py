@@ -6,7 +6,7 @@ from typing import Any
 import dspy
 
 from data.cases import Stream
-from data.labels import Truth, read_labelled_notes
+from data.note_labels import Truth, read_labelled_notes
 from data.options import Layout
 from finetune.synthesis.records import Attempt, Call
 from programs.correction.corrector import Corrector

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from data import read_labelled_notes
-from data.labels import Truth
+from data.note_labels import Truth
 from optimizers import evaluate, score_corrections, score_verdicts
 from optimizers.intervals import intervals, mean
 from optimizers.validation_scores import verdict_statistic
