@@ -127,9 +127,10 @@ def _whole_number(words: list[str], at: int, scales: tuple[str, ...] = ("thousan
             rest, stop = 0, after
         return (value or 1) * 10 ** (len(scales) + 1) + rest, stop if stop > after else end + 1
     if scales == ("hundred",) and (0 < value < 10 or value in (19, 20)):
-        # People say "one forty" for 140, and "nineteen sixty" for 1960.
-        rest, stop = _below_hundred(words, end)
-        if rest >= 10:
+        # People say "one forty" for 140, "one oh four" for 104, and "nineteen sixty" for 1960.
+        zero = words[end : end + 1] == ["oh"]
+        rest, stop = _below_hundred(words, end + zero)
+        if rest and (rest < 10) == zero:
             return 100 * value + rest, stop
     return value, end
 

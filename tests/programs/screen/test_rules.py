@@ -105,6 +105,8 @@ def test_lookalikes_of_errors_are_left_alone(source, output):
         ("two thousand five hundred", "2500"),
         ("nineteen sixty", "1960"),
         ("one two", "1 2"),
+        ("one oh one point four", "101.4"),
+        ("two oh well", "2 oh well"),
         ("one twenties over seventies", "120 over 70"),
         ("six hundred six hundred", "600 600"),
     ],
