@@ -23,7 +23,7 @@ from programs.records import Verdict
 from programs.taxonomy import Task
 from programs.validation.cascade import HIGH_CUT, LOW_CUT, settles
 
-LOW_CUTS = 0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3
+LOW_CUTS = 0.0, 0.02, 0.05, 0.08, 0.1, 0.15, 0.2, 0.3
 HIGH_CUTS = 0.5, 0.6, 0.7, 0.8, 0.9, 1.0
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from programs.records import Error, Span
 from programs.screen.encoder import Answer
 from programs.screen.hints import Comparison
+from programs.screen.lexicon import Kind
 from programs.screen.omissions import NOTABLE, Gap
 from programs.screen.student.layout import Judgement, Mark
 from programs.screen.windows import Scope
@@ -14,9 +15,10 @@ from programs.screen.wording import overlaps
 from programs.taxonomy import Category
 
 _SURE = 1.0
-_SECONDED = -1.0
+_SECONDED = 0.0
+_MISSED = -2.0
 _NOTICED = -2.5
-"""Logits: of a window's risk, and of a token that a rule finds wrong or missing."""
+"""Logits: of a window's risk, of a token that a rule finds wrong, of a window's omission, and of a missing token."""
 
 
 @dataclass
@@ -45,7 +47,11 @@ class Reading:
         errors = [
             each for each in comparison.mismatches if not long_speech or self._doubt(each.output_span, True) > _SECONDED
         ]
-        grave = [gap for gap in comparison.gaps if gap.importance == 1]
+        # A note leaves most of a conversation out, so there it takes the student's doubt to make a gap grave.
+        doubted = comparison.source.is_dialogue and any(
+            answer.logits.window[Judgement.OMITTED] > _MISSED for answer in self._in(Scope.WHOLE)
+        )
+        grave = [gap for gap in comparison.gaps if gap.importance == 1 or (doubted and gap.term.kind == Kind.CRITICAL)]
         return errors + [
             self._omission(gap) for gap in grave if not loose or self._doubt(gap.term.span, False) > _NOTICED
         ]

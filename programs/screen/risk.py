@@ -19,9 +19,13 @@ CALIBRATION = "calibration.json"
 _MANY = 20
 """Windows. Were longer cases discounted further, one error could hide among enough faithful statements."""
 _GRADES = [Judgement.LEVEL_3, Judgement.LEVEL_4]
-_NONE = 0.1
+_NONE, _NO_GAP = 0.1, -4.0
 _SLOPE, _OFFSET = 0.6, 0.8
 """Where new words are what was asked for, a line through the risk stands in for the invention."""
+_WHOLE_NOTE = 4
+"""So it does in a note of this many windows, whose stock phrases no speaker said. The teacher's labels set that line."""
+_LITTLE = -1.5
+"""An output that copies a conversation's words can still twist them, or leave out the main thing."""
 
 
 class Signals(NamedTuple):
@@ -77,10 +81,16 @@ def signals(reading: Reading) -> Signals:
     invention = math.log(_NONE + sum(map(_invention, statements)) / len(statements))
     if comparison.rewords_everything:
         invention = _SLOPE * odds + _OFFSET
+    elif speech and comparison.task != Task.DIALOGUE2NOTE and count >= _WHOLE_NOTE:
+        invention, speech = _SLOPE * odds, False
+    omissions = (
+        each.logits.window[Judgement.OMITTED] for each in reading.answers if each.window.scope != Scope.EXCERPT
+    )
     values = {
         "risk": odds,
         "invention": invention,
-        "invention_from_speech": speech * invention,
+        "invention_from_speech": speech * max(invention, _LITTLE),
+        "omission": max(omissions, default=_NO_GAP),
         "speech": speech,
         "question": comparison.task == Task.QUERY2QUESTION,
         "firm_error": bool(reading.firm_errors),

@@ -6,7 +6,7 @@ from programs.errors import UsageError
 from programs.records import Case, Verdict
 from programs.validation.base import BaseValidator
 
-LOW_CUT = 0.1
+LOW_CUT = 0.08
 HIGH_CUT = 0.6
 
 

@@ -191,6 +191,12 @@ def test_an_error_in_a_spanish_translation_is_flagged_and_marked(screen, task, r
     assert verdict.needs_review and any(wrong.split()[0] in words for words in marked(verdict, output))
 
 
+def test_a_grave_complaint_left_out_of_a_short_conversation_is_flagged(screen):
+    talk = "[patient] i think about suicide most days . also my elbow itches [doctor] try a lotion for the elbow"
+    verdict = check(screen, talk, "Itchy elbow: lotion.", task="dialogue2note")
+    assert verdict.risk_level.unsafe and "suicide" in verdict.errors[0].explanation
+
+
 def test_a_grave_finding_left_out_of_a_long_source_is_flagged(screen):
     verdict = check(screen, FILLER * 60 + "There is a large pneumothorax. " + FILLER * 60, "She rested and walked.")
     assert verdict.risk_level.unsafe and verdict.errors[0].category == Category.MISSING_CLAIM
