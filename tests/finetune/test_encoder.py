@@ -154,3 +154,15 @@ def test_only_the_window_with_the_error_of_a_long_case_is_taught_as_unsafe(tmp_p
     assert (with_error, set(others)) == (1, {0})
     assert all(lesson.judgements[Judgement.OMITTED] == UNKNOWN for lesson in found)
     assert taught(tmp_path, wording, LONG, output, ("other", "words that it lacks", None)) == []
+
+
+def test_a_minor_error_is_not_taught_as_grave_for_standing_beside_a_grave_one(tmp_path, wording):
+    source = f"She is cheerful. {LONG}The wound is open."
+    minor, grave = ({"category": "other", "explanation": "", "output_quote": word} for word in ("calm", "closed"))
+    rows = [
+        {"source": source, "output": f"She is calm. {LONG}The wound is open.", "risk_level": 2, "errors": [minor]},
+        {"source": source, "output": f"She is calm. {LONG}It is closed.", "risk_level": 4, "errors": [minor, grave]},
+    ]
+    examples = read_examples(write_rows(tmp_path / "examples.jsonl", rows))[1]
+    faulty = [each.judgements for each in lessons(examples, wording, random.Random(0)) if each.judgements.any()]
+    assert [judgements[Judgement.LEVEL_4] for judgements in faulty] == [0, 1]
