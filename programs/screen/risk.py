@@ -23,7 +23,7 @@ _NONE, _NO_GAP = 0.1, -4.0
 _SLOPE, _OFFSET = 0.6, 0.8
 """Where new words are what was asked for, a line through the risk stands in for the invention."""
 _WHOLE_NOTE = 4
-"""So it does in a note of this many windows, whose stock phrases no speaker said. The teacher's labels set that line."""
+"""So it does in a note of this many windows, whose stock phrases nobody said. The teacher's labels set that line."""
 _LITTLE = -1.5
 """An output that copies a conversation's words can still twist them, or leave out the main thing."""
 
