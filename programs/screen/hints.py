@@ -9,6 +9,7 @@ from programs.screen.document import Document, Passage
 from programs.screen.language import spanish_frequency
 from programs.screen.mentions import wrong_mentions
 from programs.screen.omissions import find_gaps
+from programs.screen.schedules import lost_limits
 from programs.screen.spanish import roots, source_keys
 from programs.screen.student.layout import Hint
 from programs.screen.terms import CLINICAL
@@ -34,7 +35,7 @@ class Comparison:
         self.source, self.output, self.task, self.spanish = source, output, task, spanish
         self.gaps = [] if spanish else find_gaps(source, output, task)
         self.details = [] if spanish else list(wrong_details(source, output))
-        self.mentions = [] if spanish else list(wrong_mentions(source, output))
+        self.mentions = [] if spanish else [*wrong_mentions(source, output), *lost_limits(source, output)]
         self.windows = windows(source, output, self.gaps, spanish)
 
     @property

@@ -191,6 +191,17 @@ def test_an_error_in_a_spanish_translation_is_flagged_and_marked(screen, task, r
     assert verdict.needs_review and any(wrong.split()[0] in words for words in marked(verdict, output))
 
 
+@pytest.mark.parametrize(
+    ("ending", "lost"),
+    [(".", ["as needed", "max"]), (" as needed.", ["max"]), (" if you have pain. Take at most 4 tablets a day.", [])],
+)
+def test_a_schedule_without_its_limits_is_flagged(screen, ending, lost):
+    source, output = "Oxycodone 5 mg q6h PRN pain, max 4 tablets per day.", f"Oxycodone 5 mg every 6 hours{ending}"
+    verdict = check(screen, source, output)
+    assert [error.explanation.split('"')[1] for error in verdict.errors if "schedule" in error.explanation] == lost
+    assert verdict.risk_level.unsafe or not lost
+
+
 def test_a_grave_complaint_left_out_of_a_short_conversation_is_flagged(screen):
     talk = "[patient] i think about suicide most days . also my elbow itches [doctor] try a lotion for the elbow"
     verdict = check(screen, talk, "Itchy elbow: lotion.", task="dialogue2note")
