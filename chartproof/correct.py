@@ -15,7 +15,7 @@ from data.options import (
     layout_options,
     out_option,
 )
-from programs.commands import Command, Exit
+from programs.commands import Command, Exit, tell
 from programs.errors import UsageError
 from programs.models.options import MODEL_HELP, Connection, connection_options
 
@@ -67,9 +67,9 @@ def command(
     notes = read_notes(file, layout)
     format = Submission() if format_name else None
     manifest, reasons = run_and_show(corrector, notes, out, format, concurrency, views.correction, cluster)
-    summaries.tell(summaries.correction_summary(manifest, reasons))
+    tell(summaries.correction_summary(manifest, reasons))
     if out:
-        summaries.tell(summaries.written(out, file))
+        tell(summaries.written(out, file))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and manifest.counts.get("flagged") else Exit.OK

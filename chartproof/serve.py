@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from chartproof.choice import Choice, choice_options
 from chartproof.correct import corrector_for
 from chartproof.service.options import TOKEN, Listening, listening_options
 from data.options import Bank, bank_options, concurrency_option
-from programs.commands import Command
+from programs.commands import Command, tell
 from programs.errors import UsageError, require_extra
 from programs.models.options import Connection
 
@@ -60,8 +59,8 @@ def command(
             queue=listening.queue,
             max_bytes=listening.max_bytes,
         )
-        summaries.tell(f"Validating with {validator.name}. {summaries.threshold(validator.identity())}")
-        server.run(app, listener, listening, partial(click.echo, err=True))
+        tell(f"Validating with {validator.name}. {summaries.threshold(validator.identity())}")
+        server.run(app, listener, listening, tell)
 
 
 def _validator(choice: Choice, corrector_model: str | None) -> "Program":

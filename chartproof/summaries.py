@@ -1,17 +1,12 @@
 """What a command says of a whole run. None of it holds patient text."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
 from data.manifest import SITE_CALIBRATION, RunManifest
 from programs.records import PASSING_CAUSES, Reason
 from programs.taxonomy import RiskLevel
-
-
-def tell(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def validation_summary(manifest: RunManifest, reasons: list[tuple[int, Reason]]) -> str:

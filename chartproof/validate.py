@@ -6,7 +6,7 @@ import click
 
 from chartproof.choice import Choice, choice_options
 from data.options import CASE_COLUMNS, Cluster, Layout, cluster_options, concurrency_option, layout_options, out_option
-from programs.commands import Command, Exit
+from programs.commands import Command, Exit, tell
 from programs.errors import UsageError
 
 _FAILING = {"3": ("level_3", "level_4"), "4": ("level_4",), "review": ("needs_review",)}
@@ -59,9 +59,9 @@ def command(
     validator = choice.validator()
     format = MedvalCsv() if format_name else None
     manifest, reasons = run_and_show(validator, cases, out, format, concurrency, views.verdict, cluster)
-    summaries.tell(summaries.validation_summary(manifest, reasons))
+    tell(summaries.validation_summary(manifest, reasons))
     if out:
-        summaries.tell(summaries.written(out, None if output_text else file))
+        tell(summaries.written(out, None if output_text else file))
     if manifest.counts.get("unchecked"):
         return Exit.UNCHECKED
     return Exit.FLAGGED if fail_on and any(map(manifest.counts.get, _FAILING[fail_on])) else Exit.OK

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from data.columns import Column
 from data.options import Layout
-from data.table import Row, read_rows, read_text
+from data.table import SUFFIXES, Row, read_rows, read_text
 from programs.errors import UsageError
 from programs.records import Case, Reason, Result, Verdict
 from programs.taxonomy import Task
@@ -18,7 +18,7 @@ REFERENCE = Column("output", ("reference", "reference_output"), False, "the refe
 TASK = Column("task", ("task",), False, "the task", "--task-column")
 ID = Column("id", ("id",), False, "the id", "--id-column")
 
-_TABLES = {".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".parquet"}
+_TABLES = set(SUFFIXES) - {".json"}  # One record in JSON can be a source.
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:VALUE|REF|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ import click
 
 from data.options import Layout
 from finetune.filter import filter_examples
-from finetune.options import FILE, folder_option, no_model_option, tell
+from finetune.options import FILE, folder_option, no_model_option
 from finetune.synthesis.options import (
     FilterOptions,
     SynthesisOptions,
@@ -22,7 +22,7 @@ from finetune.synthesize import summary as synthesis_summary
 from finetune.synthesize import synthesize
 from finetune.train import check_setup, check_student, summary, train
 from finetune.training.options import TrainOptions, student_option, train_options
-from programs.commands import Command
+from programs.commands import Command, tell
 from programs.errors import UsageError
 from programs.models.options import Connection, connection_options
 

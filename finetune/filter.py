@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from finetune.options import FILE, jsonl_option, jsonl_path, tell
+from finetune.options import FILE, jsonl_option, jsonl_path
 from finetune.synthesis.options import FilterOptions, filter_options
-from programs.commands import Command
+from programs.commands import Command, tell
 from programs.errors import RunStopped
 from programs.private import open_private
 

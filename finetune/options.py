@@ -1,14 +1,11 @@
-"""What the four stages' commands share: where their output goes, and how they speak to the user."""
+"""What the four stages' commands share: where their output goes, and their answer to `--model`."""
 
-from functools import partial
 from pathlib import Path
 
 import click
 
 from programs.commands import Decorator
 from programs.errors import UsageError
-
-tell = partial(click.echo, err=True)
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 jsonl_option = click.option(

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from data.options import Layout
-from finetune.options import FILE, jsonl_option, jsonl_path, no_model_option, tell
+from finetune.options import FILE, jsonl_option, jsonl_path, no_model_option
 from finetune.synthesis.options import SynthesisOptions, input_options, synthesis_options, teacher_option
-from programs.commands import Command, Exit
+from programs.commands import Command, Exit, tell
 from programs.errors import UsageError
 from programs.models.options import Connection, connection_options
 

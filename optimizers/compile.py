@@ -1,6 +1,5 @@
 """`python -m optimizers.compile`, which is also `chartproof compile`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 from data.options import FILE, SOURCE_COLUMNS, Bank, bank_options, layout_options
 from optimizers.options import CompileOptions, compile_options
-from programs.commands import Command
+from programs.commands import Command, tell
 from programs.errors import UsageError
 from programs.models.options import MODEL_HELP, Connection, connection_options
 
@@ -58,7 +57,7 @@ def command(
         out,
         options,
         judge=artifact.load_as(judge, "verdict", lm) if judge else None,
-        tell=lambda message: print(message, file=sys.stderr),
+        tell=tell,
         **files,
     )
     print(_comparison(manifest.scores))

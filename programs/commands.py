@@ -37,20 +37,25 @@ class Command(click.Command):
         except click.ClickException:
             raise
         except UsageError as error:
-            code = _tell(str(error), Exit.USAGE)
+            code = _ended(str(error), Exit.USAGE)
         except RunStopped as error:
-            code = _tell(str(error), Exit.UNFINISHED)
+            code = _ended(str(error), Exit.UNFINISHED)
         except KeyboardInterrupt:
-            code = _tell("Interrupted. The same command goes on from here.", Exit.UNFINISHED)
+            code = _ended("Interrupted. The same command goes on from here.", Exit.UNFINISHED)
         except OSError as error:
-            code = _tell(f"{error.filename or 'Stopped'}: {error.strerror or type(error).__name__}.", Exit.UNFINISHED)
+            code = _ended(f"{error.filename or 'Stopped'}: {error.strerror or type(error).__name__}.", Exit.UNFINISHED)
         except Exception as error:
-            code = _tell(crash_report(error), Exit.UNFINISHED)  # Python's own exit code, 1, would read as a finding.
+            code = _ended(crash_report(error), Exit.UNFINISHED)  # Python's own exit code, 1, would read as a finding.
         ctx.exit(int(code))
 
 
-def _tell(message: str, code: Exit) -> Exit:
-    print(message, file=sys.stderr)
+def tell(message: object) -> None:
+    """Says something to the user, and keeps it out of a pipe's records."""
+    click.echo(message, err=True)
+
+
+def _ended(message: str, code: Exit) -> Exit:
+    tell(message)
     return code
 
 

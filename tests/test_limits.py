@@ -25,8 +25,8 @@ from programs.errors import Unchecked
 from programs.models.adapter import StrictAdapter
 from programs.records import MAX_CHARACTERS, Reason
 from programs.validation.signature import Validate
-from tests.data.test_reader import add_rows, workbook
 from tests.files import read_jsonl, write_csv
+from tests.workbooks import add_rows, workbook
 
 # One process runs every command, to pay for one start.
 _COMMANDS = """

@@ -15,13 +15,13 @@ from data.manifest import file_hash
 from data.runner import run
 from finetune.encoder import trainer
 from finetune.encoder.lessons import lessons
-from finetune.options import tell
 from finetune.training.examples import Example, by_origin, families, hold_out, read_examples
 from finetune.training.folder import CHECKPOINTS, Run
 from finetune.training.options import TrainOptions
 from finetune.training.scoring import compared
 from finetune.training.steps import describe, trained
 from programs import artifact
+from programs.commands import tell
 from programs.errors import UsageError
 from programs.models.hub import model_folder
 from programs.screen.risk import UNCALIBRATED

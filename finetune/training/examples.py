@@ -12,7 +12,7 @@ from dspy.adapters.base import Prompt
 from data.formats import json_lines
 from data.splits import same_source, split, twins
 from data.table import reading
-from finetune.options import tell
+from programs.commands import tell
 from programs.correction.corrector import Corrector
 from programs.errors import Unchecked, UsageError
 from programs.models.adapter import as_json

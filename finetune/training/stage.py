@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from data.manifest import file_hash
-from finetune.options import tell
 from finetune.training import trainer
 from finetune.training.examples import Example, by_origin, hold_out, read_examples
 from finetune.training.folder import CARD, CHECKPOINTS, MERGED, Run
@@ -18,6 +17,7 @@ from finetune.training.packing import size, tokenize
 from finetune.training.scoring import before_and_after
 from finetune.training.steps import describe, trained
 from programs import artifact
+from programs.commands import tell
 from programs.errors import UsageError
 from programs.models.ledger import Ledger
 from programs.models.local.weights import context_length, load_chat, load_config, load_model, release_memory

@@ -17,9 +17,9 @@ from accelerate import PartialState
 from huggingface_hub import constants
 from peft.helpers import disable_input_dtype_casting
 
-from finetune.options import tell
 from finetune.training.options import DEFAULT_STUDENT, TrainOptions
 from finetune.training.packing import Tokenized, as_tensors, pack, tree_mask
+from programs.commands import tell
 from programs.errors import RunStopped, UsageError
 from programs.models.local.chat import Chat
 from programs.models.local.files import folders, weight_files

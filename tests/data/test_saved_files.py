@@ -15,8 +15,8 @@ from finetune.synthesis.overlap import overlapping
 from optimizers import Calibration
 from optimizers.audit import read_sample
 from programs import Correction, UsageError
-from tests.data.test_reader import workbook
 from tests.files import write_csv, write_jsonl
+from tests.workbooks import workbook
 
 TEXT = 'Café au lait spots; "six" of them, on the trunk.'
 VERDICT = {"row": "1", "case_hash": "abc", "id": "007", "status": "checked", "decided_by": "x", "reason": ""} | {
